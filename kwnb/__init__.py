@@ -1,0 +1,49 @@
+"""Wasserstein distances between Gaussians and mixtures in a kernel's feature space, and kernel embeddings.
+
+The names in `__all__` here, in `kwnb.datasets` and in `kwnb.widgets` are public. All else is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._warnings import AccuracyWarning as AccuracyWarning
+    from .distances import Transport as Transport
+    from .distances import distance as distance
+    from .distances import mmd as mmd
+    from .distances import sinkhorn_divergence as sinkhorn_divergence
+    from .distances import transport as transport
+    from .gaussians._gaussian import Gaussian as Gaussian
+    from .kernels import RBF as RBF
+    from .kernels import Kernel as Kernel
+    from .kernels import Laplace as Laplace
+    from .kernels import Linear as Linear
+    from .kernels import Matern as Matern
+    from .kernels import Polynomial as Polynomial
+    from .mixtures import Mixture as Mixture
+
+# Names resolve on first use, because importing Numba, pandas, POT and scikit-learn takes seconds.
+_EXPORTS = {
+    "_warnings": ["AccuracyWarning"],
+    "kernels": ["Kernel", "Laplace", "Linear", "Matern", "Polynomial", "RBF"],
+    "gaussians._gaussian": ["Gaussian"],
+    "mixtures": ["Mixture"],
+    "distances": ["Transport", "distance", "mmd", "sinkhorn_divergence", "transport"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name in ("datasets", "widgets"):
+            return import_module(f"{__name__}.{name}")
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "datasets", "widgets"]

@@ -1,0 +1,25 @@
+"""`make bench`: prints each case beside its baseline, as a Markdown table."""
+
+import argparse
+import os
+import warnings
+
+from threadpoolctl import threadpool_info
+
+from . import distances
+
+CASES = {case.__name__: case for module in (distances,) for case in module.CASES}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("cases", nargs="*", help=f"some of: {', '.join(CASES)} (default: all)")
+parser.add_argument("--hipc", help="the path of hipc.npz; without it, the cases on that data are left out")
+options = parser.parse_args()
+
+warnings.filterwarnings("ignore", message=".*singular.*")  # sqrtm, in Eq. 13
+blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
+print(f"{os.cpu_count()} cores; {blas['internal_api']} {blas['version']}, {blas.get('architecture')} kernels")
+if not options.hipc:
+    print("The HIPC cases are left out; pass HIPC=path/to/hipc.npz to run them.")
+print("\n| Case | kwnb | Baseline | Result | Target | Note |\n|---|---|---|---|---|---|")
+for name in options.cases or CASES:
+    CASES[name](options.hipc)

@@ -1,0 +1,66 @@
+"""Timing a call beside its baseline, and printing the comparison."""
+
+import time
+import tracemalloc
+from functools import cache
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+
+def seconds(call, budget=1.5):
+    """The median time of as many runs as fit the budget. A first run that is short only warms up."""
+    time.sleep(0.3)  # BLAS threads spin for a while after their last job, and would take a core
+    times = []
+    while sum(times) < budget and len(times) < 300:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times[1:] or times))
+
+
+def warm_seconds(call, budget=2.0):
+    call()
+    return seconds(call, budget)
+
+
+def baseline_seconds(call):
+    """The baseline at whichever BLAS thread count suits it best."""
+    with threadpool_limits(1):
+        serial = seconds(call)
+    return min(serial, seconds(call))
+
+
+@cache
+def product_seconds():
+    """The yardstick: one 4000 × 4000 float64 matrix product on every core."""
+    A = np.random.default_rng(0).normal(size=(4000, 4000))
+    return seconds(lambda: A @ A, budget=4)
+
+
+def peak_megabytes(call):
+    """The most memory that NumPy and Python held during the call, above what they held before."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def shown(time_taken):
+    return f"{time_taken:.3g} s" if time_taken >= 1 else f"{1000 * time_taken:.3g} ms"
+
+
+def row(case, ours, baseline, theirs, result, target, met, note=""):
+    cells = [case, shown(ours), f"{baseline}, {shown(theirs)}", result, target + ("" if met else " **missed**"), note]
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def faster(case, ours, baseline, theirs, target, note=""):
+    ratio = theirs / ours
+    row(case, ours, baseline, theirs, f"{ratio:.{0 if ratio > 20 else 1}f}× faster", f"{target}×", ratio >= target, note)
+
+
+def at_most(case, ours, baseline, theirs, target, note=""):
+    ratio = ours / theirs
+    row(case, ours, baseline, theirs, f"{ratio:.2f}× its time", f"≤ {target}×", ratio <= target, note)
