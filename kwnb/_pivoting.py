@@ -111,11 +111,11 @@ def _hopeless(rank: int, added: int, before: float, after: float, budget: float,
         return False
     return bool(added * math.log(after / budget) > (worthwhile - rank) * math.log(before / after))
 
-# %% ../nbs/api/13_pivoting.ipynb #9b79c8a4
+# %% ../nbs/api/13_pivoting.ipynb #982bcae6
 def pivot(
     kernel: Kernel, points: Points, weights: Floats, goal: Goal, start: Basis | None = None
 ) -> tuple[Basis, Floats, bool]:
-    """Landmarks among the points (added to `start`), the points' coordinates, and whether the goal was met."""
+    """Landmarks among the points (added to `start`), their coordinates, and whether the goal was met."""
     norms = diagonal(kernel, points)
     rank = first = len(start.points) if start else 0
     limit = min(goal.max_rank, first + len(points))

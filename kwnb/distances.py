@@ -28,7 +28,7 @@ from kwnb.plots import draw_plan
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../nbs/api/33_distances.ipynb #093f57ae
+# %% ../nbs/api/33_distances.ipynb #568ba57b
 @dataclass(frozen=True, eq=False, repr=False)
 class Transport:
     """The result of `transport`, which is the way to make one.
@@ -122,7 +122,8 @@ class Transport:
 
     def __repr__(self) -> str:
         low, high = self.bounds
-        return f"Transport(distance={self.distance:.6g}, bounds=({low:.6g}, {high:.6g}), plan of shape {self._plan.shape})"
+        shape = "{} × {}".format(*self._plan.shape)
+        return f"Transport(distance={self.distance:.6g}, bounds=({low:.6g}, {high:.6g}), {shape} plan)"
 
     def _repr_html_(self) -> str:
         low, high = self.bounds

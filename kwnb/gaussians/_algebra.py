@@ -21,7 +21,7 @@ from kwnb.kernels import check_same_kernel
 
 Summary: TypeAlias = Coordinates | Expansion
 
-# %% ../../nbs/api/22_algebra.ipynb #fd8033a4
+# %% ../../nbs/api/22_algebra.ipynb #2092a646
 def comparable(summaries: Sequence[Summary], names: Sequence[str]) -> list[Summary]:
     """The same Gaussians with their columns in one order, or an error that says why they cannot meet."""
     first = reference([summary.table for summary in summaries])
@@ -41,7 +41,7 @@ def cross(a: Summary, b: Summary) -> Floats:
 
 
 def blend(parts: Sequence[Summary], shares: Floats, mixers: Sequence[Floats], blur: float = 0.0) -> Summary:
-    """The Gaussian with mean Σ shareᵢ mᵢ and factor Σ Aᵢ mixerᵢ. Input space adds blur × I to its covariance."""
+    """The Gaussian with mean Σ shareᵢ mᵢ and factor Σ Aᵢ mixerᵢ. Input space adds the covariance blur × I."""
     if isinstance(parts[0], Coordinates):
         return blend_coordinates(cast(Any, parts), shares, mixers, blur)
     return blend_expansions(cast(Any, parts), shares, mixers)

@@ -37,7 +37,7 @@ def warn_if_too_narrow(kernel: Kernel, points: Points) -> None:
                 "Choose its width from the data, with RBF.from_data(X, Y), or rescale the features."
             )
 
-# %% ../../nbs/api/24_gaussians.ipynb #fffc0a89
+# %% ../../nbs/api/24_gaussians.ipynb #18c06a29
 def summarise_groups(
     kernel: Kernel, table: Table, groups: Sequence[Group], tol: float | None, max_rank: int
 ) -> list["Gaussian"]:
@@ -61,9 +61,9 @@ def summarise_groups(
     for index, (summary, met) in found.items():
         if not met:
             warn(
-                f"Compression of component {groups[index].name!r} stopped short of tol at max_rank={max_rank}, "
-                f"with error {summary.error:.3g}. Distances may be off by that much; see their bounds. "
-                "Raise max_rank, subsample, or use a wider or smoother kernel."
+                f"Compression of component {groups[index].name!r} stopped short of tol at "
+                f"max_rank={max_rank}, with error {summary.error:.3g}. Distances may be off by that much; "
+                "see their bounds. Raise max_rank, subsample, or use a wider or smoother kernel."
             )
     return [Gaussian._of(found[index][0]) for index in range(len(groups))]
 

@@ -2,13 +2,15 @@
 
 import argparse
 import os
+import pkgutil
 import warnings
+from importlib import import_module
 
 from threadpoolctl import threadpool_info
 
-from . import distances
-
-CASES = {case.__name__: case for module in (distances,) for case in module.CASES}
+NAMES = [module.name for module in pkgutil.iter_modules([os.path.dirname(__file__)]) if module.name[0] != "_"]
+MODULES = [import_module(f"{__package__}.{name}") for name in NAMES]
+CASES = {case.__name__: case for module in MODULES for case in getattr(module, "CASES", [])}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("cases", nargs="*", help=f"some of: {', '.join(CASES)} (default: all)")

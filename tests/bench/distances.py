@@ -13,7 +13,16 @@ from sklearn.datasets import load_digits
 import kwnb
 
 from . import hipc
-from .timing import at_most, baseline_seconds, faster, peak_megabytes, product_seconds, seconds, shown, warm_seconds
+from .timing import (
+    at_most,
+    baseline_seconds,
+    faster,
+    peak_megabytes,
+    product_seconds,
+    seconds,
+    shown,
+    warm_seconds,
+)
 
 
 def from_arrays(gamma, X, labels_x, Y, labels_y, **options):
@@ -93,7 +102,9 @@ print(time.perf_counter() - start)
 def first_call(path):
     with tempfile.TemporaryDirectory() as cache:
         environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-        cold, warm = (float(subprocess.check_output([sys.executable, "-c", FIRST_CALL], env=environment)) for _ in "ab")
+        cold, warm = (
+            float(subprocess.check_output([sys.executable, "-c", FIRST_CALL], env=environment)) for _ in "ab"
+        )
     at_most("first call, with imports and compilation", cold, "limit", 10, 1, f"{shown(warm)} once compiled")
 
 

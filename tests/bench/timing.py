@@ -52,13 +52,29 @@ def shown(time_taken):
 
 
 def row(case, ours, baseline, theirs, result, target, met, note=""):
-    cells = [case, shown(ours), f"{baseline}, {shown(theirs)}", result, target + ("" if met else " **missed**"), note]
+    cells = [
+        case,
+        shown(ours),
+        f"{baseline}, {shown(theirs)}",
+        result,
+        target + ("" if met else " **missed**"),
+        note,
+    ]
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def faster(case, ours, baseline, theirs, target, note=""):
     ratio = theirs / ours
-    row(case, ours, baseline, theirs, f"{ratio:.{0 if ratio > 20 else 1}f}× faster", f"{target}×", ratio >= target, note)
+    row(
+        case,
+        ours,
+        baseline,
+        theirs,
+        f"{ratio:.{0 if ratio > 20 else 1}f}× faster",
+        f"{target}×",
+        ratio >= target,
+        note,
+    )
 
 
 def at_most(case, ours, baseline, theirs, target, note=""):
