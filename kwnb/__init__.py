@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._warnings import AccuracyWarning as AccuracyWarning
+    from .barycenters._barycenter import barycenter as barycenter
     from .distances import Transport as Transport
     from .distances import distance as distance
     from .distances import mmd as mmd
@@ -29,6 +30,7 @@ _EXPORTS = {
     "gaussians._gaussian": ["Gaussian"],
     "mixtures": ["Mixture"],
     "distances": ["Transport", "distance", "mmd", "sinkhorn_divergence", "transport"],
+    "barycenters._barycenter": ["barycenter"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -50,7 +50,7 @@ def _frame_values(frame: pd.DataFrame, name: str) -> Points:
         )
     return np.asarray(frame.astype(object).where(frame.notna(), np.nan), dtype=np.float64)
 
-# %% ../nbs/api/04_inputs.ipynb #21b0418a
+# %% ../nbs/api/04_inputs.ipynb #e646b89e
 def _vectors(X: Any, name: str) -> Table:
     if isinstance(X, pd.DataFrame):
         return Table(np.ascontiguousarray(_frame_values(X, name)), tuple(X.columns))
@@ -59,7 +59,7 @@ def _vectors(X: Any, name: str) -> Table:
     elif sparse.issparse(X):
         X = X.toarray()
     elif isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
         array = np.asarray(X)
     except ValueError:

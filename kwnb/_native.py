@@ -89,7 +89,7 @@ def mirrored(upper: Floats) -> Floats:
     """The symmetric matrix that has this upper triangle."""
     return np.triu(upper) + np.triu(upper, 1).T
 
-# %% ../nbs/api/02_native.ipynb #e9d1105d
+# %% ../nbs/api/02_native.ipynb #916a93bd
 def singular_values(M: Floats) -> Floats:
     """The singular values of M, largest first."""
     rows, columns = M.shape
@@ -97,6 +97,16 @@ def singular_values(M: Floats) -> Floats:
     if len(values):
         _lapack("dgesvd", b"N", b"N", columns, rows, M, columns, values, work, 1, work, 1, work, len(work))
     return values
+
+
+def thin_svd(M: Floats) -> tuple[Floats, Floats, Floats]:
+    """U, s and Vᵀ with M = U diag(s) Vᵀ, as narrow as they can be."""
+    (rows, columns), k = M.shape, min(M.shape)
+    U, s, Vt = np.empty((rows, k)), np.empty(k), np.empty((k, columns))
+    if k:
+        work, indices = np.empty(4 * k * k + 64 * (rows + columns)), np.empty(8 * k, np.intc)
+        _lapack("dgesdd", b"S", columns, rows, M, columns, s, Vt, columns, U, k, work, len(work), indices)
+    return U, s, Vt
 
 # %% ../nbs/api/02_native.ipynb #b7cf52b0
 def tridiagonal(S: Floats) -> tuple[Floats, Floats]:

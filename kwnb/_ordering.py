@@ -37,11 +37,11 @@ def _project(X: Floats, columns: Indices, direction: Floats) -> Floats:
         keys[i] = key
     return keys
 
-# %% ../nbs/api/09_ordering.ipynb #9b4f4f1f
+# %% ../nbs/api/09_ordering.ipynb #ae983286
 def _sort_vectors(table: Table) -> tuple[Indices, Indices]:
     """The order of the rows, and the places in it where a row equals the one before."""
     X = table.points
-    columns = np.lexsort(([str(key) for key in table.columns or [""] * X.shape[1]], _widths(X)))
+    columns = np.lexsort((np.array([str(key) for key in table.columns or [""] * X.shape[1]]), _widths(X)))
     keys = _project(X, columns, 2 + np.cos(np.arange(X.shape[1])))
     order = keys.argsort()
     in_order = keys[order]

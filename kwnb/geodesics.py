@@ -16,30 +16,30 @@ from kwnb.gaussians._algebra import blend, pairing
 from kwnb.gaussians._gaussian import Gaussian
 from kwnb.mixtures import Mixture
 
-# %% ../nbs/api/32_geodesics.ipynb #dcd6a59b
-def _correlations(s: Floats, epsilon: float) -> tuple[Floats, Floats]:
+# %% ../nbs/api/32_geodesics.ipynb #d3d82372
+def correlations(s: Floats, epsilon: float) -> tuple[Floats, Floats]:
     """ρ and √(1 − ρ²)."""
     if epsilon == 0:
         return np.ones_like(s), np.zeros_like(s)
     denominator = np.hypot(s, epsilon / 4) + epsilon / 4
     return s / denominator, np.sqrt(epsilon / 2 / denominator)
 
-# %% ../nbs/api/32_geodesics.ipynb #0ee14747
+# %% ../nbs/api/32_geodesics.ipynb #7905b041
 def geodesic_point(a: Gaussian, b: Gaussian, t: float, epsilon: float) -> Gaussian:
     U, s, V = pairing(a._summary, b._summary)
-    together, apart = _correlations(s, epsilon)
+    together, apart = correlations(s, epsilon)
     mixers = [(1 - t) * U, t * V * together]
     if epsilon:
         mixers = [np.hstack([mixers[0], np.zeros_like(U)]), np.hstack([mixers[1], t * V * apart])]
     shares = np.array([1 - t, t])
     return Gaussian._of(blend([a._summary, b._summary], shares, mixers, blur=t * (1 - t) * epsilon / 2))
 
-# %% ../nbs/api/32_geodesics.ipynb #70d4c841
+# %% ../nbs/api/32_geodesics.ipynb #8135b1af
 def _gaussian_map(a: Gaussian, b: Gaussian, X: Floats, epsilon: float) -> Floats:
     source, target = a._coordinates("map"), b._coordinates("map")
     U, s, V = pairing(source, target)
     return np.asarray(
-        target.mean + source.whiten(X) @ (U * _correlations(s, epsilon)[0]) @ (target.factor @ V).T
+        target.mean + source.whiten(X) @ (U * correlations(s, epsilon)[0]) @ (target.factor @ V).T
     )
 
 # %% ../nbs/api/32_geodesics.ipynb #58a334ef

@@ -64,7 +64,7 @@ def pairing(a: Summary, b: Summary) -> Pairing:
         paired.left[:, : a.rank], paired.s[: len(s)], paired.right[:, : b.rank] = U, s, Vt.T
     return paired
 
-# %% ../../nbs/api/22_algebra.ipynb #678ba861
+# %% ../../nbs/api/22_algebra.ipynb #c475193d
 class Frame(NamedTuple):
     spreads: Floats  # along each axis
     axes: list[Floats]  # the axes, times their spreads, are Σ Aᵢ axes[i]
@@ -72,6 +72,9 @@ class Frame(NamedTuple):
 
     def mixers(self, factor: Floats) -> list[Floats]:
         return [axes @ (factor / self.spreads[:, None]) for axes in self.axes]
+
+
+WIDEST_FRAME = 10_000
 
 
 def frame(parts: Sequence[Summary], shares: Floats) -> Frame:
@@ -82,6 +85,11 @@ def frame(parts: Sequence[Summary], shares: Floats) -> Frame:
         vectors, spreads, _ = np.linalg.svd(stacked.T, full_matrices=False)
         kept = spreads > 1e-14 * spreads.max(initial=0)
     else:
+        if edges[-1] > WIDEST_FRAME:
+            raise ValueError(
+                f"The ranks of these Gaussians sum to {edges[-1]:,}, and a barycenter in feature space takes "
+                f"at most {WIDEST_FRAME:,}. Summarise the samples with a larger tol."
+            )
         products = np.zeros((edges[-1], edges[-1]))
         pairs = [(i, j) for i in range(len(parts)) for j in range(i + 1)]
         for (i, j), M in zip(pairs, spread(lambda pair: cross(parts[pair[0]], parts[pair[1]]), pairs)):

@@ -36,7 +36,7 @@ def feature_cost(a: Expansion, b: Expansion, epsilon: float) -> tuple[float, flo
         )
     return max(cost, 0.0), 0.0
 
-# %% ../../nbs/api/23_pairs.ipynb #da9d2796
+# %% ../../nbs/api/23_pairs.ipynb #38ea4a0b
 class FeaturePairs:
     def __init__(self, a: Sequence[Expansion], b: Sequence[Expansion], epsilon: float) -> None:
         self.a, self.b, self.epsilon = a, b, epsilon
@@ -57,10 +57,12 @@ class FeaturePairs:
             [-x.rank * y.rank for x, y in pairs]
         )  # the longest first, so that threads end together
         found = np.empty((len(pairs), 2))
-        found[order] = spread(lambda k: feature_cost(*pairs[k], self.epsilon), order.tolist(), "Costs")
+        found[order] = spread(
+            lambda k: feature_cost(pairs[k][0], pairs[k][1], self.epsilon), order.tolist(), "Costs"
+        )
         return found[:, 0], float(found[:, 1].max())
 
-# %% ../../nbs/api/23_pairs.ipynb #64b71304
+# %% ../../nbs/api/23_pairs.ipynb #2d07fa29
 def _careful_shape(a: Coordinates, b: Coordinates, epsilon: float) -> float:
     U, s, V = pairing(a, b)
     return float(((a.factor @ U - b.factor @ V) ** 2).sum() + surplus(s, epsilon))
@@ -90,7 +92,7 @@ class InputPairs:
     def costs(self, rows: Indices, columns: Indices) -> tuple[Floats, float]:
         def shapes(batch: slice) -> Floats:
             i, j = rows[batch], len(self.a) + columns[batch]
-            s = np.linalg.svd(self.factors[i].swapaxes(1, 2) @ self.factors[j], compute_uv=False)
+            s: Any = np.linalg.svd(self.factors[i].swapaxes(1, 2) @ self.factors[j], compute_uv=False)
             traces = (self.spreads[i] ** 2 + self.spreads[j] ** 2).sum(axis=1)
             found: Floats = traces - gain(s, self.epsilon)
             for k in np.flatnonzero(found < 1e-4 * traces):

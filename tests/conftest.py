@@ -1,0 +1,15 @@
+import os
+import tempfile
+
+# Numba's cache misses changes in a callee, so every run compiles afresh. Workers and kernels inherit this.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    scratch = tempfile.TemporaryDirectory(prefix="kwnb-tests-")
+    for variable in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "IPYTHONDIR"):
+        os.environ[variable] = os.path.join(scratch.name, variable)
+        os.mkdir(os.environ[variable])
+
+
+def pytest_configure():
+    import matplotlib
+
+    matplotlib.use("agg")
