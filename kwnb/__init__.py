@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from .distances import mmd as mmd
     from .distances import sinkhorn_divergence as sinkhorn_divergence
     from .distances import transport as transport
+    from .embeddings._bayes import kernel_bayes as kernel_bayes
+    from .embeddings._conditional import ConditionalEmbedding as ConditionalEmbedding
+    from .embeddings._covariance import CrossCovariance as CrossCovariance
+    from .embeddings._embedding import Embedding as Embedding
     from .gaussians._gaussian import Gaussian as Gaussian
     from .kernels import RBF as RBF
     from .kernels import Kernel as Kernel
@@ -29,6 +33,10 @@ _EXPORTS = {
     "kernels": ["Kernel", "Laplace", "Linear", "Matern", "Polynomial", "RBF"],
     "gaussians._gaussian": ["Gaussian"],
     "mixtures": ["Mixture"],
+    "embeddings._embedding": ["Embedding"],
+    "embeddings._covariance": ["CrossCovariance"],
+    "embeddings._conditional": ["ConditionalEmbedding"],
+    "embeddings._bayes": ["kernel_bayes"],
     "distances": ["Transport", "distance", "mmd", "sinkhorn_divergence", "transport"],
     "barycenters._barycenter": ["barycenter"],
 }

@@ -1,0 +1,26 @@
+"""The accuracy figures of the manual's page on embeddings: `python -m bench.embedding_accuracy`, from tests/."""
+
+import argparse
+
+import numpy as np
+from simulators import NORMAL_CASES, circle_errors, normal_errors
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=20)
+    options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+
+    errors = np.array([circle_errors(seed) for seed in seeds])
+    print("| Circle, total variation | x = 0 | x = 0.6 | x = 1 |\n|---|---|---|---|")
+    for name, summary in (("median", np.median), ("worst", np.max)):
+        print(f"| {name} | " + " | ".join(f"{value:.3f}" for value in summary(errors, axis=0)) + " |")
+
+    print("\n| Normal example | importance: mean | spread | fukumizu: mean | spread |\n|---|---|---|---|---|")
+    for name, case in NORMAL_CASES.items():
+        cells = []
+        for method in ("importance", "fukumizu"):
+            mean, spread = np.median([normal_errors(seed, method, **case) for seed in seeds], axis=0)
+            cells += [f"{mean:.3f}", f"{spread:.1%}"]
+        print(f"| {name} | " + " | ".join(cells) + " |")
