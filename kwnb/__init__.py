@@ -26,6 +26,16 @@ if TYPE_CHECKING:
     from .kernels import Matern as Matern
     from .kernels import Polynomial as Polynomial
     from .mixtures import Mixture as Mixture
+    from .studies._cohorts import Cohort as Cohort
+    from .studies._features import cluster_pooled as cluster_pooled
+    from .studies._matching import Matching as Matching
+    from .studies._matching import match as match
+    from .studies._matrices import DistanceMatrix as DistanceMatrix
+    from .studies._pairwise import pairwise_distances as pairwise_distances
+    from .studies._subsampling import SubsamplingStudy as SubsamplingStudy
+    from .studies._subsampling import subsampling_study as subsampling_study
+    from .studies._two_sample import TwoSampleResult as TwoSampleResult
+    from .studies._two_sample import two_sample_test as two_sample_test
 
 # Names resolve on first use, because importing Numba, pandas, POT and scikit-learn takes seconds.
 _EXPORTS = {
@@ -39,6 +49,13 @@ _EXPORTS = {
     "embeddings._bayes": ["kernel_bayes"],
     "distances": ["Transport", "distance", "mmd", "sinkhorn_divergence", "transport"],
     "barycenters._barycenter": ["barycenter"],
+    "studies._cohorts": ["Cohort"],
+    "studies._features": ["cluster_pooled"],
+    "studies._matching": ["Matching", "match"],
+    "studies._matrices": ["DistanceMatrix"],
+    "studies._pairwise": ["pairwise_distances"],
+    "studies._subsampling": ["SubsamplingStudy", "subsampling_study"],
+    "studies._two_sample": ["TwoSampleResult", "two_sample_test"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
