@@ -23,8 +23,13 @@ from kwnb.embeddings._ridge import at_points, compress, ridge, sum_over_blocks
 from kwnb.embeddings._signed import cancels
 from kwnb.kernels import Kernel, gram
 
-# %% ../../nbs/api/59_bayes.ipynb #faa5327b
+# %% ../../nbs/api/59_bayes.ipynb #6c025068
 def _importance(kernel: Kernel, ys: Table, masses: Floats, observed: Points, penalty: float) -> Floats:
+    if (lost := -masses.clip(max=0).sum() / abs(masses).sum()) > 0.09:
+        warn(
+            f"The prior is too narrow for the draws to resolve ({lost:.0%} of their weight is negative), so "
+            "the posterior may be too wide. Simulate draws nearer the prior, or pass a narrower kernel_x."
+        )
     weights, rows = np.zeros(len(masses)), np.flatnonzero(masses > 0)
     system = ridge(kernel, Table(ys.points[rows], ys.columns), penalty, masses[rows])
     weights[rows] = system.weights(gram(kernel, system.anchors, observed))[0]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ConditionalEmbedding']
 
-# %% ../../nbs/api/58_conditionals.ipynb #754137cc
+# %% ../../nbs/api/58_conditionals.ipynb #06bfcf22
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from kwnb._inputs import Mask, NanPolicy, Points, Table, aligned, read_queries
 from kwnb._means import kernel_sums
 from kwnb._native import Floats
 from kwnb._warnings import warn
-from kwnb.embeddings._embedding import Embedding, check_totals
+from kwnb.embeddings._embedding import Embedding, check_total
 from kwnb.embeddings._pairs import Product, Side, pack, read_pairs
 from kwnb.embeddings._ridge import DenseRidge, ridge
 from kwnb.embeddings._tuning import tune
@@ -45,7 +45,7 @@ def read_one(x: Any, like: Table, name: str) -> Points:
 
 MOST_WEIGHTS = 250_000_000
 
-# %% ../../nbs/api/58_conditionals.ipynb #3a2107f0
+# %% ../../nbs/api/58_conditionals.ipynb #eef38d03
 class ConditionalEmbedding:
     """The distribution of Y given X, learnt from pairs.
 
@@ -54,7 +54,7 @@ class ConditionalEmbedding:
     X, Y : arrays or DataFrames with n rows each, or lists of points for your own kernels
     kernel_x, kernel_y : Kernel, optional
         The default starts from `RBF.from_data`, on rescaled columns if their spreads differ more than
-        twofold, and is narrowed where cross-validation calls for it.
+        twofold, and is narrowed as far as cross-validation allows.
     regularization : float, optional
         λ in (G + nλI)⁻¹. By default it is chosen by generalised cross-validation.
     nan_policy : "raise" or "omit"
@@ -119,7 +119,8 @@ class ConditionalEmbedding:
         centre = np.median(Y, axis=0)
         rows = self._system.coefficients(np.column_stack([np.ones(len(Y)), Y - centre]))
         totals, *sums = (kernel_sums(self._kernel_x, self._system.anchors, row, queries) for row in rows)
-        check_totals(totals)
+        for total in {abs(totals).min(), totals.min()}:
+            check_total(total)
         return np.asarray(centre + np.column_stack(sums) / totals[:, None])
 
     def marginal(self, prior: Embedding) -> Embedding:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/api/53_densities.ipynb #8c53814e
+# %% ../../nbs/api/53_densities.ipynb #6765197e
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,7 +21,7 @@ from kwnb._native import Floats
 from kwnb._ordering import merge_rows
 from kwnb._pivoting import Goal, pivot
 from kwnb._threads import serial_blas
-from kwnb.embeddings._signed import moments, onto_simplex, pool
+from kwnb.embeddings._signed import cov_of, mean_of, onto_simplex, pool
 from kwnb.gaussians._gaussian import Gaussian
 from kwnb.kernels import RBF, gram
 from kwnb.mixtures import Mixture
@@ -67,10 +67,10 @@ def _narrowest_needed(points: Floats, weights: Floats, best: Fit, noise: float) 
         best = finer
     return best
 
-# %% ../../nbs/api/53_densities.ipynb #05ae2535
+# %% ../../nbs/api/53_densities.ipynb #d4c7d351
 def _spread_factor(points: Floats, weights: Floats) -> Floats:
     for candidate in (weights, onto_simplex(weights)):
-        cov = moments(points, candidate)[1]
+        cov = cov_of(points, candidate)
         scales = np.sqrt(cov.diagonal().clip(0))
         if scales.all() and np.linalg.eigvalsh(cov / scales / scales[:, None])[0] > 1e-12:
             return np.asarray(cholesky(cov, lower=True))
@@ -91,12 +91,12 @@ def _bandwidth_factor(bandwidth: Any, table: Table) -> Floats:
         read_queries(bandwidth, table, "bandwidth").ravel() if widths.ndim else [widths] * dimension
     )
 
-# %% ../../nbs/api/53_densities.ipynb #97703797
+# %% ../../nbs/api/53_densities.ipynb #84b3deaa
 def fit_density(table: Table, weights: Floats, bandwidth: Any) -> Mixture:
     """The nearest mixture to numeric points whose signed weights sum to 1."""
     points, merged = merge_rows(table, weights)
     factor = _spread_factor(points, merged) if bandwidth is None else _bandwidth_factor(bandwidth, table)
-    mean = moments(points, merged)[0]
+    mean = mean_of(points, merged)
     whitened = np.ascontiguousarray(solve_triangular(factor, (points - mean).T, lower=True).T)
     with serial_blas():
         fit = _fit(whitened, merged, _centres(whitened, merged, 1.0), 1.0, 1.0)

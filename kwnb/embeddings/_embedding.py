@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Embedding']
 
-# %% ../../nbs/api/54_embeddings.ipynb #7f6fb60d
+# %% ../../nbs/api/54_embeddings.ipynb #e5034f06
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ from kwnb._samples import Group
 from kwnb._warnings import warn
 from kwnb.embeddings._densities import draw_density, fit_density
 from kwnb.embeddings._pairs import Product, check_pairing, pack, read_side
-from kwnb.embeddings._signed import MOST_DENSE, cancels, herd, mean_element, moments, onto_simplex
+from kwnb.embeddings._signed import MOST_DENSE, cancels, cov_of, herd, mean_element, mean_of, onto_simplex
 from kwnb.gaussians._gaussian import Gaussian, summarise_groups
 from kwnb.kernels import Kernel, takes_vectors
 from kwnb.mixtures import Mixture
@@ -74,7 +74,7 @@ def values_of(f: Any, arguments: tuple[Points, ...]) -> Floats:
         )
     return values
 
-# %% ../../nbs/api/54_embeddings.ipynb #129bb1a4
+# %% ../../nbs/api/54_embeddings.ipynb #f5e90f70
 class Embedding:
     """The element Σ wᵢ φ(xᵢ) of a kernel's feature space, which stands for a distribution.
 
@@ -143,12 +143,12 @@ class Embedding:
     @property
     def mean(self) -> Floats:
         """The mean, of shape (d,). A joint's has the columns of X, then those of Y."""
-        return read_only(moments(self._vectors("mean"), self._shares())[0])
+        return read_only(mean_of(self._vectors("mean"), self._shares()))
 
     @property
     def cov(self) -> Floats:
         """The covariance, of shape (d, d). With signed weights, noise can make it indefinite."""
-        return read_only(moments(self._vectors("covariance"), self._shares())[1])
+        return read_only(cov_of(self._vectors("covariance"), self._shares()))
 
     def sample(self, n: int) -> Any:
         """n of the points, with repeats, chosen by herding. They are not random: each fills a gap."""
@@ -211,8 +211,9 @@ class Embedding:
         return self._table.points
 
     def _shares(self) -> Floats:
-        check_totals(self._weights.sum(keepdims=True) * (not cancels(self._weights)))
-        return np.asarray(self._weights / self._weights.sum())
+        total = float(self._weights.sum())
+        check_total(total)
+        return self._weights / total
 
     def _mean_element(self) -> MeanElement:
         if self._element is None:
@@ -227,21 +228,21 @@ class Embedding:
         facts = {"points": len(weights), "kernel": self._kernel, "sum of weights": float(weights.sum())}
         return card("Embedding", facts | {"negative weight": float(abs(weights.clip(max=0).sum()))})
 
-# %% ../../nbs/api/54_embeddings.ipynb #9efffadc
+# %% ../../nbs/api/54_embeddings.ipynb #3f87fb13
 FAINT = 0.2
 
 
-def check_totals(totals: Floats) -> None:
-    """Refuse sums of weights that are about 0, and warn of small ones."""
+def check_total(total: float) -> None:
+    """Refuse a sum of weights that is about 0, and warn of a small one."""
     cause = "Usually the conditioning value or prior lies far from the data, or regularization is too large."
-    if abs(totals).min() < 1e-9:
+    if abs(total) < 1e-9:
         raise ValueError(f"The weights sum to about 0, so they describe no distribution. {cause}")
-    if totals.min() < FAINT:
-        warn(f"The weights sum to {totals.min():.2g}, far below 1, so the result is unreliable. {cause}")
+    if total < FAINT:
+        warn(f"The weights sum to {total:.2g}, far below 1, so the result is unreliable. {cause}")
 
-# %% ../../nbs/api/54_embeddings.ipynb #f226ab97
+# %% ../../nbs/api/54_embeddings.ipynb #cb0321e0
 def _warn_of_distortion(points: Floats, signed: Floats, projected: Floats) -> None:
-    before, after = (np.sqrt(moments(points, w)[1].diagonal().clip(0)) for w in (signed, projected))
+    before, after = (np.sqrt(cov_of(points, w).diagonal().clip(0)) for w in (signed, projected))
     excess = abs(after - before) - 0.25 * before
     if excess.max() > 0:
         worst = excess.argmax()

@@ -19,19 +19,21 @@ from kwnb._threads import serial_blas
 from kwnb.kernels import Kernel, Linear, diagonal, gram
 from kwnb.landmarks import project
 
-# %% ../../nbs/api/52_signed.ipynb #d49347aa
+# %% ../../nbs/api/52_signed.ipynb #70793dd3
 def cancels(weights: Floats) -> bool:
     """Whether the weights sum to about 0, so that dividing by their sum would mean nothing."""
     return bool(abs(weights.sum()) <= 1e-6 * abs(weights).sum())
 
 
-def moments(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The mean and covariance under weights that sum to 1."""
+def mean_of(points: Floats, weights: Floats) -> Floats:
+    """The mean under weights that sum to 1."""
     origin = points[weights.argmax()]  # keeps the digits of data far from 0
-    offsets = points - origin
-    centre = weights @ offsets
-    offsets -= centre
-    return origin + centre, (offsets.T * weights) @ offsets
+    return np.asarray(origin + weights @ (points - origin))
+
+
+def cov_of(points: Floats, weights: Floats) -> Floats:
+    offsets = points - mean_of(points, weights)
+    return np.asarray((offsets.T * weights) @ offsets)
 
 # %% ../../nbs/api/52_signed.ipynb #fa338da8
 def onto_simplex(weights: Floats) -> Floats:

@@ -65,7 +65,7 @@ def cross_validate(inputs: Floats, targets: Floats, penalty: float | None = None
     errors = n * left / free**2
     return Trial(float(errors.min()), float(penalties[errors.argmin()]))
 
-# %% ../../nbs/api/56_tuning.ipynb #44ecca26
+# %% ../../nbs/api/56_tuning.ipynb #4c36d30d
 def _narrowed(kernel: Kernel, halvings: int) -> Kernel:
     assert isinstance(kernel, RBF | ScaledRBF)
     return replace(kernel, gamma=kernel.gamma * 4**halvings)
@@ -74,14 +74,15 @@ def _narrowed(kernel: Kernel, halvings: int) -> Kernel:
 def _best(
     candidates: list[Kernel], inputs: Callable[[int], Floats], targets: Floats, penalty: float | None
 ) -> tuple[int, Trial]:
-    best, trial = 0, cross_validate(inputs(0), targets, penalty)
+    best, trials = 0, [cross_validate(inputs(0), targets, penalty)]
     for index in range(1, len(candidates)):
-        if index > best + 2:
+        allowed = (1.07 if index <= 2 else 0.98) * min(trial.error for trial in trials)
+        trials.append(cross_validate(inputs(index), targets, penalty))
+        if trials[index].error < allowed:
+            best = index
+        if index >= 2 and trials[index].error > 0.98 * trials[index - 1].error:
             break
-        other = cross_validate(inputs(index), targets, penalty)
-        if other.error < 0.98 * trial.error:
-            best, trial = index, other
-    return best, trial
+    return best, trials[best]
 
 # %% ../../nbs/api/56_tuning.ipynb #ccff2e62
 def _halvings_for_y(error: float, points: Floats) -> int:
