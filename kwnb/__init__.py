@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .embeddings._conditional import ConditionalEmbedding as ConditionalEmbedding
     from .embeddings._covariance import CrossCovariance as CrossCovariance
     from .embeddings._embedding import Embedding as Embedding
+    from .fitting import KernelGaussianMixture as KernelGaussianMixture
     from .gaussians._gaussian import Gaussian as Gaussian
     from .kernels import RBF as RBF
     from .kernels import Kernel as Kernel
@@ -56,6 +57,7 @@ _EXPORTS = {
     "studies._pairwise": ["pairwise_distances"],
     "studies._subsampling": ["SubsamplingStudy", "subsampling_study"],
     "studies._two_sample": ["TwoSampleResult", "two_sample_test"],
+    "fitting": ["KernelGaussianMixture"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -28,7 +28,7 @@ from kwnb.plots import draw_plan
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../nbs/api/33_distances.ipynb #568ba57b
+# %% ../nbs/api/33_distances.ipynb #cf547f88
 @dataclass(frozen=True, eq=False, repr=False)
 class Transport:
     """The result of `transport`, which is the way to make one.
@@ -105,9 +105,9 @@ class Transport:
         parts = [
             geodesic_point(self.a.components[i], self.b.components[j], t, self.epsilon) for i, j in moves
         ]
-        return Mixture(
-            self._plan[self._plan > 0], parts, [f"{self.a.names[i]} → {self.b.names[j]}" for i, j in moves]
-        )
+        ends = [(self.a.names[i], self.b.names[j]) for i, j in moves]
+        names = [f"{source} → {target}" for source, target in ends]
+        return Mixture(self._plan[self._plan > 0], parts, names if len(set(names)) == len(names) else ends)
 
     def map(self, X: Any) -> Floats:
         """Where points of a go in b, of shape (n, d), in the column order of a. Input space only.

@@ -1,8 +1,11 @@
 """Slow, plain versions of what kwnb computes. They share no code with it."""
 
+from itertools import product
+
 import numpy as np
 import ot
 from scipy.linalg import sqrtm, svdvals
+from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_circles, make_moons
 
@@ -54,6 +57,55 @@ def bures_squared(mean0, cov0, mean1, cov1):
 def matrix_root(S):
     values, vectors = np.linalg.eigh(S)
     return vectors * np.sqrt(values.clip(0)) @ vectors.T
+
+
+def transport_matrix(cov0, cov1):
+    root = matrix_root(cov0)
+    return np.linalg.inv(root) @ matrix_root(root @ cov1 @ root) @ np.linalg.inv(root)
+
+
+def equation_22(mean0, cov0, mean1, cov1, epsilon):
+    d, root = len(mean0), matrix_root(cov0)
+    M = np.eye(d) + matrix_root(np.eye(d) + 16 / epsilon**2 * root @ cov1 @ root)
+    B = epsilon / 2 * (np.trace(M) - np.linalg.slogdet(M)[1] + d * np.log(2) - 2 * d)
+    return ((mean0 - mean1) ** 2).sum() + np.trace(cov0 + cov1) - B
+
+
+def equation_26(mean0, cov0, mean1, cov1, epsilon):
+    d, variance = len(mean0), epsilon / 2
+    D = sqrtm(4 * cov0 @ cov1 + variance**2 * np.eye(d)).real
+    F = (
+        np.trace(D)
+        - d * variance * (1 - np.log(2 * variance))
+        - variance * np.linalg.slogdet(D + variance * np.eye(d))[1]
+    )
+    return ((mean0 - mean1) ** 2).sum() + np.trace(cov0 + cov1) - F
+
+
+def entropic_on_grid(mean0, variance0, mean1, variance1, epsilon):
+    """The entropic cost between two Gaussians on the line, by Sinkhorn's iteration on a grid."""
+    z = np.linspace(-7, 7, 200)
+    p = np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
+    K = np.exp(
+        -(np.subtract.outer(mean0 + np.sqrt(variance0) * z, mean1 + np.sqrt(variance1) * z) ** 2) / epsilon
+    )
+    u = v = np.ones_like(z)
+    for _ in range(3000):
+        u = 1 / (K @ (p * v))
+        v = 1 / (K.T @ (p * u))
+    return epsilon * p @ np.log(u * v)
+
+
+def multimarginal_on_the_line(mixtures, shares):
+    """The least barycenter objective of 1-D mixtures, over every tuple of their components."""
+    tuples = list(product(*(range(len(m.names)) for m in mixtures)))
+    spots = [np.array([[g.mean.item(), np.sqrt(g.cov.item())] for g in m.components]) for m in mixtures]
+    members = np.array([[spot[k] for spot, k in zip(spots, indices)] for indices in tuples])
+    costs = ((members - (shares @ members)[:, None]) ** 2).sum(axis=2) @ shares
+    margins = [
+        [indices[i] == k for indices in tuples] for i, spot in enumerate(spots) for k in range(len(spot))
+    ]
+    return linprog(costs, A_eq=margins, b_eq=np.concatenate([m.weights for m in mixtures])).fun
 
 
 def quadratic_features(X, gamma=1.0, coef0=1.0):

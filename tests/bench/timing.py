@@ -3,6 +3,7 @@
 import time
 import tracemalloc
 from functools import cache
+from timeit import timeit
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -22,6 +23,11 @@ def seconds(call, budget=1.5):
 def warm_seconds(call, budget=2.0):
     call()
     return seconds(call, budget)
+
+
+def interleaved_seconds(*calls, rounds=100):
+    """The median time of each call. They take turns, so that a drift in the machine's speed hits all alike."""
+    return np.median([[timeit(call, number=1) for call in calls] for _ in range(rounds)], axis=0)
 
 
 def baseline_seconds(call):

@@ -1,0 +1,49 @@
+"""Benchmarks of entropic costs, reweighting, barycenters and fitting."""
+
+import numpy as np
+from oracles import moons_and_circles, random_cov
+from ot.gaussian import bures_wasserstein_barycenter
+from sklearn.datasets import make_circles
+
+import kwnb
+
+from .distances import from_arrays
+from .timing import at_most, baseline_seconds, faster, interleaved_seconds, peak_megabytes, warm_seconds
+
+
+def entropic_and_weights(path):
+    data, weights = moons_and_circles(1000), [[w, 1 - w] for w in (0.1, 0.3, 0.5, 0.7, 0.9)]
+    for gamma in (1, 10):
+        plain, entropic, table = interleaved_seconds(
+            lambda gamma=gamma: from_arrays(gamma, *data).distance,
+            lambda gamma=gamma: from_arrays(gamma, *data, epsilon=0.1).distance,
+            lambda gamma=gamma: from_arrays(gamma, *data).weight_table(weights, weights),
+        )
+        at_most(f"entropic distance, 2-D, 1,000 a side, γ = {gamma}", entropic, "plain distance", plain, 1.2)
+        at_most(f"5 × 5 table of weights, γ = {gamma}", table, "one distance", plain, 1.5)
+
+
+def barycenter(path):
+    rng = np.random.default_rng(0)
+    means, covs = rng.normal(size=(20, 50)), np.array([random_cov(rng, 50) for _ in range(20)])
+    items = list(map(kwnb.Gaussian, means, covs))
+    limit = bures_wasserstein_barycenter(means, covs, eps=1e-13)[1]
+    errors = [
+        abs(cov - limit).max()
+        for cov in (kwnb.barycenter(items).cov, bures_wasserstein_barycenter(means, covs)[1])
+    ]
+    ours = warm_seconds(lambda: kwnb.barycenter(items))
+    theirs = baseline_seconds(lambda: bures_wasserstein_barycenter(means, covs))
+    note = "covariance off by {:.0e}, and POT's by {:.0e}".format(*errors)
+    faster("barycenter of 20 Gaussians in 50-D", ours, "POT", theirs, 2, note)
+
+
+def fitting(path):
+    X = make_circles(100_000, noise=0.05, factor=0.3, random_state=0)[0]
+    model = kwnb.KernelGaussianMixture(2, kernel=kwnb.RBF(5), random_state=0)
+    tenth, whole = warm_seconds(lambda: model.fit(X[:10_000])), warm_seconds(lambda: model.fit(X))
+    note = f"{peak_megabytes(lambda: model.fit(X)):.0f} MB above the data"
+    at_most("`KernelGaussianMixture`, 100,000 points", whole, "10,000 points", tenth, 10, note)
+
+
+CASES = [entropic_and_weights, barycenter, fitting]

@@ -1,0 +1,177 @@
+import numpy as np
+import pytest
+from oracles import matrix_root, moments, multimarginal_on_the_line, quadratic_features
+from ot.gaussian import bures_wasserstein_barycenter
+from samples import clustered, parameters, random_gaussian, random_mixture
+
+from kwnb import RBF, AccuracyWarning, Gaussian, Linear, Mixture, Polynomial, barycenter, distance, transport
+from kwnb.barycenters import _fixed_points, _mixtures
+
+SHARES = np.array([0.2, 0.3, 0.5])
+BOTH_SPACES = pytest.mark.parametrize("kernel", [RBF(0.5), Linear()], ids=repr)
+
+
+def three(dimension=4, rank=None):
+    return [random_gaussian(np.random.default_rng(seed), dimension, rank) for seed in range(3)]
+
+
+def objective(centre, items, shares=SHARES):
+    return shares @ [transport(centre, item).squared for item in items]
+
+
+@BOTH_SPACES
+@pytest.mark.parametrize("split", [False, True], ids=["closed form", "iterated"])
+def test_two_gaussians_meet_on_their_geodesic(kernel, split):
+    a, b = (random_mixture(np.random.default_rng(n), kernel, n, size=1).components[0] for n in (80, 50))
+    centre = barycenter([a, a, b], [3, 4, 3]) if split else barycenter([a, b], [7, 3])
+    assert isinstance(centre, Gaussian) and centre.error == 0
+    assert [distance(a, centre), distance(centre, b)] == pytest.approx(
+        distance(a, b) * np.array([0.3, 0.7]), abs=1e-6
+    )
+    assert distance(centre, transport(a, b).interpolate(0.3)) < (
+        1e-3 if split and kernel != Linear() else 1e-6
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("dimension", [2, 20])
+def test_input_space_agrees_with_pot(dimension, scale):
+    means, covs, _ = parameters(Mixture(SHARES, three(dimension)))
+    mean, cov = bures_wasserstein_barycenter(means, covs, SHARES, eps=1e-12)
+    centre = barycenter(map(Gaussian, means * scale, covs * scale**2), SHARES)
+    np.testing.assert_allclose(centre.mean / scale, mean)
+    np.testing.assert_allclose(centre.cov / scale**2, cov, atol=1e-8)
+
+
+def test_three_lines_at_120_degrees():
+    directions = [[np.cos(angle), np.sin(angle)] for angle in np.radians([0, 120, 240])]
+    lines = [Gaussian([0, 0], np.outer(u, u)) for u in directions]
+    assert objective(barycenter(lines), lines, np.full(3, 1 / 3)) == pytest.approx(0.5, abs=1e-10)
+
+
+def test_singular_inputs_beat_every_nearby_gaussian():
+    items, rng = three(6, rank=2), np.random.default_rng(0)
+    centre = barycenter(items, SHARES)
+    for _ in range(30):
+        factor = matrix_root(centre.cov) + 1e-3 * rng.normal(size=(6, 6))
+        assert objective(Gaussian(centre.mean, factor @ factor.T), items) > objective(centre, items)
+
+
+@pytest.mark.parametrize("options", [{}, {"epsilon": 0.05}, {"epsilon": 0.5, "debiased": True}], ids=str)
+def test_feature_space_agrees_with_explicit_features(options):
+    samples, grid = (
+        np.random.default_rng(0).normal(size=(3, 70, 2)) * [[[1]], [[1.5]], [[0.8]]],
+        np.eye(2) + 0.3,
+    )
+    found = barycenter(
+        [Gaussian.from_samples(X, kernel=Polynomial(2, 1, 1)) for X in samples], SHARES, **options
+    )
+    expected = barycenter([Gaussian(*moments(quadratic_features(X))) for X in samples], SHARES, **options)
+    np.testing.assert_allclose(found.mean_function(grid), expected.mean_function(quadratic_features(grid)))
+    np.testing.assert_allclose(
+        found.variance_function(grid), expected.variance_function(quadratic_features(grid)), rtol=1e-6
+    )
+
+
+def mean_root(C, items, epsilon):
+    root, blur = matrix_root(C), epsilon**2 / 16 * np.eye(len(C))
+    return sum(w * matrix_root(root @ g.cov @ root + blur) for w, g in zip(SHARES, items))
+
+
+@pytest.mark.parametrize("epsilon", [1e-6, 0.1, 0.3])
+def test_equation_25(epsilon):
+    C = barycenter(three(), SHARES, epsilon=epsilon).cov
+    assert np.linalg.eigvalsh(C)[0] > 0.01
+    np.testing.assert_allclose(mean_root(C, three(), epsilon), C + epsilon / 4 * np.eye(4), atol=1e-8)
+
+
+def test_the_entropic_barycenter_shrinks_and_then_collapses():
+    assert barycenter([Gaussian(0, 1)], epsilon=1.9).cov.item() == pytest.approx(0.05, abs=1e-7)
+    with pytest.warns(AccuracyWarning, match="collapses along 1 of 2 axes"):
+        centre = barycenter([Gaussian([0, 0], np.diag([4, 1]))], epsilon=2)
+    np.testing.assert_allclose(centre.cov, np.diag([3, 0]), atol=1e-7)
+
+
+@pytest.mark.parametrize("epsilon", [1e-12, 1e-6, 0.5, 30, 1e4, 1e12])
+def test_the_debiased_barycenter(epsilon):
+    items = three()
+    C = barycenter(items, SHARES, epsilon=epsilon, debiased=True).cov
+    if epsilon < 1e4:
+        expected = matrix_root(C @ C + epsilon**2 / 16 * np.eye(4))
+        np.testing.assert_allclose(mean_root(C, items, epsilon), expected, atol=1e-8)
+    else:  # the equation is all rounding here, and its limit is the mean covariance
+        np.testing.assert_allclose(C, sum(w * g.cov for w, g in zip(SHARES, items)), atol=1e-6)
+    for item in (
+        items[0],
+        three(rank=2)[0],
+        random_mixture(np.random.default_rng(0), RBF(1), size=1).components[0],
+    ):
+        assert distance(barycenter([item], epsilon=epsilon, debiased=True), item) < 1e-5
+
+
+@BOTH_SPACES
+@pytest.mark.parametrize("size", [None, 3, 7])
+def test_copies_of_a_mixture(kernel, size):
+    X, labels = clustered(np.random.default_rng(0))
+    mixture = Mixture.from_samples(X, np.array(list("BTN"))[labels], kernel=kernel, weights=[0.1, 0.25, 0.65])
+    centre = barycenter([mixture] * 3, SHARES, n_components=size)
+    assert centre.names == mixture.names and distance(centre, mixture) < 1e-5
+    np.testing.assert_allclose(centre.weights, mixture.weights)
+
+
+@BOTH_SPACES
+def test_two_mixtures_with_enough_components(kernel):
+    a, b = (random_mixture(np.random.default_rng(size), kernel, size=size) for size in (2, 3))
+    centre = barycenter({"a": a, "b": b}, {"b": 1, "a": 3}, n_components=4)
+    assert [distance(a, centre), distance(centre, b)] == pytest.approx(
+        distance(a, b) * np.array([0.25, 0.75]), abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_mixtures_come_near_the_multimarginal_optimum(seed):
+    items = [random_mixture(np.random.default_rng([seed, k]), Linear(), 200, 1, 3) for k in range(3)]
+    best = multimarginal_on_the_line(items, SHARES)
+    found = [barycenter(items, SHARES, n_components=size) for size in (1, 3, 7)]
+    values = [objective(centre, items) for centre in found]
+    assert [len(centre.names) for centre in found[:2]] == [1, 3]
+    assert values[0] > values[1] > values[2] >= best - 1e-9 and values[2] < 1.1 * best
+    assert values[1] < min(objective(item, items) for item in items)
+
+
+def test_points_and_zero_weights():
+    points = [Gaussian(x, 0) for x in (0, 1, 5)]
+    centre = barycenter([*points, Gaussian(1e9, 1)], [1, 1, 1, 0])
+    assert centre.rank == 0 and centre.mean.item() == pytest.approx(2)
+
+
+def test_not_converging_is_reported(monkeypatch):
+    monkeypatch.setattr(_mixtures, "MOST_ROUNDS", 1)
+    with pytest.warns(AccuracyWarning, match="did not converge in 1 rounds"):
+        barycenter([random_mixture(np.random.default_rng(seed), Linear(), size=5) for seed in range(5)])
+    monkeypatch.setattr(_fixed_points, "MOST_STEPS", 2)
+    with pytest.warns(AccuracyWarning, match="did not converge in 2 steps"):
+        barycenter(three())
+
+
+@pytest.mark.parametrize(
+    "items, options, cause",
+    [
+        ([], {}, "items is empty"),
+        (Gaussian(0, 1), {}, "items must be a list"),
+        ([Gaussian(0, 1), [1, 2]], {}, r"items\[1\] must be a Gaussian"),
+        ([Gaussian(0, 1), Gaussian([0, 0], np.eye(2))], {}, "feature"),
+        ([Gaussian(0, 1)], {"weights": [1, 2]}, "weights"),
+        ([Gaussian(0, 1)], {"epsilon": -1}, "epsilon"),
+        ([Gaussian(0, 1)], {"n_components": 0}, "n_components"),
+        ([Mixture([1], [Gaussian(0, 1)])], {"epsilon": 1}, "needs Gaussians"),
+    ],
+)
+def test_bad_input(items, options, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        barycenter(items, **options)
+
+
+def test_mixed_kernels():
+    with pytest.raises(ValueError, match="different kernels"):
+        barycenter([Gaussian(0, 1), Gaussian.from_samples([0, 1], kernel=RBF(1))])

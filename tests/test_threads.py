@@ -1,0 +1,47 @@
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from samples import random_mixture
+from threadpoolctl import threadpool_info
+
+from kwnb import RBF, _threads, distance
+
+
+def job(seed):
+    rng = np.random.default_rng(seed)
+    return distance(random_mixture(rng, RBF(1), 40_000, size=2), random_mixture(rng, RBF(1), 1500))
+
+
+def test_several_threads_at_once_leave_blas_as_it_was():
+    alone, before = [job(seed) for seed in range(4)], threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(job, range(4))) == pytest.approx(alone, abs=1e-9)
+    assert threadpool_info() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_after_a_call_in_the_parent():
+    expected = job(0)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(job, [0]).get(timeout=120) == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_number_of_threads_does_not_matter(monkeypatch):
+    expected = job(0)
+    monkeypatch.setattr(_threads._shared, "helpers", 0)
+    assert job(0) == pytest.approx(expected, abs=1e-9)
+
+
+def test_an_error_in_any_task_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        _threads.spread(lambda k: 1 / (k - 37), range(100))
+
+
+@pytest.mark.parametrize("patience, shown", [(0.0, True), (1e9, False)])
+def test_only_slow_work_shows_progress(monkeypatch, capsys, patience, shown):
+    monkeypatch.setattr(_threads, "PATIENCE", patience)
+    monkeypatch.setattr(_threads._shared, "helpers", 0)
+    job(0)
+    assert ("Components" in capsys.readouterr().err) == shown
