@@ -54,12 +54,12 @@ def draw_matrix(values: Floats, names: Names, noise: float | None, label: str, a
         bar.set_ticks([*ticks, noise], labels=[*(f"{tick:g}" for tick in ticks), f"noise {noise:.2g}"])
     return ax
 
-# %% ../../nbs/api/64_matrices.ipynb #9cd69fc3
+# %% ../../nbs/api/64_matrices.ipynb #a243704c
 @dataclass(frozen=True, eq=False, repr=False)
 class DistanceMatrix:
     """The result of `Cohort.pairwise` or `pairwise_distances`, which are the ways to make one.
 
-    Pass `values` to scikit-learn's `metric="precomputed"`, and `condensed` to SciPy's `linkage`.
+    Pass it, or its `values`, to scikit-learn's `metric="precomputed"`, and `condensed` to SciPy's `linkage`.
 
     Attributes
     ----------
@@ -80,6 +80,10 @@ class DistanceMatrix:
     def values(self) -> Floats:
         """The distances, not squared: symmetric, with a zero diagonal."""
         return read_only(self._values)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.names), len(self.names)
 
     @property
     def condensed(self) -> Floats:

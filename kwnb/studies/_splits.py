@@ -70,18 +70,19 @@ class Cloud:
     def squared(self, chosen: Mask) -> float:
         return cost(*self.split(chosen))
 
-# %% ../../nbs/api/62_splits.ipynb #0b9222ea
+# %% ../../nbs/api/62_splits.ipynb #f78968e9
 PRECISION = 1e-6
 
 
 def shape(a: Part, b: Part) -> float:
     narrow, wide = (a.factor, b.factor) if len(a.factor) <= len(b.factor) else (b.factor, a.factor)
     M, traces = narrow @ wide.T, a.variance + b.variance
-    if len(M) > 32:
-        gained, doubt = quick_gain(M, 0.0)
-        if doubt <= PRECISION * (traces - gained):
-            return traces - gained
-    return max(traces - exact_gain(M, 0.0), 0.0)
+    if len(M) <= 32:  # so small that the call costs more than the arithmetic, and NumPy's is the cheaper
+        return max(traces - 2 * float(np.linalg.svd(M, compute_uv=False).sum()), 0.0)
+    gained, doubt = quick_gain(M, 0.0)
+    if doubt > PRECISION * (traces - gained):
+        gained = exact_gain(M, 0.0)
+    return max(traces - gained, 0.0)
 
 
 def cost(a: Part, b: Part) -> float:

@@ -101,7 +101,7 @@ class SubsamplingStudy:
             "Subsampling study", {**facts, "error": self.error, "kernel": self.kernel}, self.to_frame()
         )
 
-# %% ../../nbs/api/69_subsampling.ipynb #52b935a9
+# %% ../../nbs/api/69_subsampling.ipynb #b29e719f
 class _Side:
     """One of the two samples."""
 
@@ -109,6 +109,8 @@ class _Side:
         self.pooled, self.rows, self.tol = pooled, np.flatnonzero(mask), tol
         names = tuple(group.name for group in populations(self.rows, pooled.codes, pooled.names))
         self.weights = {} if weights is None else dict(zip(names, shares(weights, name, len(names), names)))
+        counted = np.array([self.weights.get(label, 1) > 0 for label in pooled.names])
+        self.rows = self.rows[counted[pooled.codes[self.rows]]]
 
     def mixture(self, rows: Indices) -> Mixture:
         groups = populations(rows, self.pooled.codes, self.pooled.names)
@@ -126,7 +128,7 @@ def _read_sizes(sizes: Any, most: int) -> tuple[int, ...]:
         raise ValueError(f"sizes must hold numbers up to {most}, the smaller sample's size; got {found}.")
     return tuple(found)
 
-# %% ../../nbs/api/69_subsampling.ipynb #7cdb76fb
+# %% ../../nbs/api/69_subsampling.ipynb #811a4056
 def subsampling_study(
     X: Any,
     Y: Any,
@@ -157,7 +159,8 @@ def subsampling_study(
     kernel : Kernel, optional
         One for all sizes. The default is `RBF.from_data(X, Y)`.
     weights_x, weights_y : sequence or mapping by name, optional
-        Fixed weights for the components. Where a draw misses one, the others share its weight.
+        Fixed weights for the components. Where a draw misses one, the others share its weight. Rows of
+        a component of weight 0 are never drawn.
     tol : float, optional
         As in `Gaussian.from_samples`.
     """

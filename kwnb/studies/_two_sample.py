@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TwoSampleResult', 'two_sample_test']
 
-# %% ../../nbs/api/63_two_sample.ipynb #3d36963d
+# %% ../../nbs/api/63_two_sample.ipynb #df4d0f80
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,7 +19,7 @@ from kwnb._display import card
 from kwnb._inputs import Mask, NanPolicy, Table
 from kwnb._native import Floats
 from kwnb._samples import Group
-from kwnb._threads import serial_blas
+from kwnb._threads import Progress, serial_blas
 from kwnb.gaussians._gaussian import warn_if_too_narrow
 from kwnb.kernels import Kernel
 from kwnb.plots import GREY, axes, colour
@@ -119,7 +119,7 @@ class TwoSampleResult:
             )
         return card(f"Two-sample test ({self._name})", {**facts, **more}, self._by_component, " ".join(notes))
 
-# %% ../../nbs/api/63_two_sample.ipynb #3ca93848
+# %% ../../nbs/api/63_two_sample.ipynb #ac770b93
 def _within(
     pooled: Pooled, group: Group, name: str, rank: int | None, n_permutations: int, rng: np.random.Generator
 ) -> tuple[list[float], Floats, float]:
@@ -136,7 +136,11 @@ def _by_component(
     sizes = np.array([len(group.rows) for group in groups])
     in_x = np.array([np.count_nonzero(pooled.in_x[group.rows]) for group in groups])
     both = (in_x > 0) & (in_x < sizes)
-    found = [_within(pooled, groups[k], name, rank, n, rng) for k in np.flatnonzero(both)]
+    found = []
+    with Progress("Populations", int(both.sum())) as progress:
+        for k in np.flatnonzero(both):
+            found.append(_within(pooled, groups[k], name, rank, n, rng))
+            progress.show(len(found))
     terms, values, variances = (np.array(column) for column in zip(*found))
     index = pd.Index([group.name for group in groups], name="population", tupleize_cols=False)
     table = pd.DataFrame(

@@ -1,0 +1,63 @@
+import os
+import signal
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+from distributed import Client, LocalCluster
+from oracles import rbf
+
+import kwnb
+
+
+class Treacherous(kwnb.Kernel):
+    """Records the workers that call it, and kills the first to be well into its work."""
+
+    def __init__(self, folder):
+        self.folder, self.owner = str(folder), os.getpid()
+
+    def __call__(self, X, Y=None):
+        if os.getpid() != self.owner:
+            record = Path(self.folder, f"{os.getpid()}.calls")
+            with record.open("a") as file:
+                file.write(f"{max(len(X), len(Y))}\n")
+            if len(record.read_text().split()) > 40 and self.claim():
+                os.kill(os.getpid(), signal.SIGKILL)
+        return rbf(0.1)(X, X if Y is None else Y)
+
+    def diag(self, X):
+        return np.ones(len(X))
+
+    def claim(self):
+        try:
+            Path(self.folder, "killed").touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        return True
+
+
+def test_dask_gives_the_same_matrix_though_a_worker_is_killed(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=10_000), "sample": np.arange(10).repeat(1000)})
+    table = table.assign(gate=table["x"] > 0, x=table["x"] + table["sample"] / 5)
+    cohort = kwnb.Cohort(table, sample="sample", label="gate", kernel=Treacherous(tmp_path))
+    local = cohort.pairwise()
+    assert not list(tmp_path.iterdir())
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, local_directory=tmp_path / "dask", **loopback
+        ) as cluster,
+        Client(cluster),
+        joblib.parallel_config(backend="dask"),
+    ):
+        remote = cohort.pairwise()
+    np.testing.assert_allclose(remote.values, local.values, rtol=1e-9)
+    records = list(tmp_path.glob("*.calls"))
+    assert (tmp_path / "killed").exists() and len(records) >= 2
+    assert max(int(size) for record in records for size in record.read_text().split()) < 100  # landmarks
