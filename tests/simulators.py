@@ -1,4 +1,4 @@
-"""The article's two examples, each with its exact answer."""
+"""Models for the tests of embeddings: the article's two examples with their exact answers, and words."""
 
 import numpy as np
 from scipy.stats import norm
@@ -62,3 +62,13 @@ NORMAL_CASES = {
     "three observations in turn": {"steps": 3},
     "mean of 100 observations": {"noise": 0.25},
 }
+
+
+class SharedLetters(kwnb.Kernel):
+    """How many distinct letters two words share."""
+
+    def __call__(self, X, Y=None):
+        return np.array([[len(set(x) & set(y)) for y in (X if Y is None else Y)] for x in X], float)
+
+    def diag(self, X):
+        return np.array([len(set(x)) for x in X], float)

@@ -45,7 +45,7 @@ def read_one(x: Any, like: Table, name: str) -> Points:
 
 MOST_WEIGHTS = 250_000_000
 
-# %% ../../nbs/api/58_conditionals.ipynb #eef38d03
+# %% ../../nbs/api/58_conditionals.ipynb #1e3374bb
 class ConditionalEmbedding:
     """The distribution of Y given X, learnt from pairs.
 
@@ -53,8 +53,8 @@ class ConditionalEmbedding:
     ----------
     X, Y : arrays or DataFrames with n rows each, or lists of points for your own kernels
     kernel_x, kernel_y : Kernel, optional
-        The default starts from `RBF.from_data`, on rescaled columns if their spreads differ more than
-        twofold, and is narrowed as far as cross-validation allows.
+        The default is an RBF at the median heuristic, on rescaled columns if their spreads differ more
+        than twofold, and narrowed as far as cross-validation allows.
     regularization : float, optional
         λ in (G + nλI)⁻¹. By default it is chosen by generalised cross-validation.
     nan_policy : "raise" or "omit"

@@ -67,13 +67,15 @@ def _narrowest_needed(points: Floats, weights: Floats, best: Fit, noise: float) 
         best = finer
     return best
 
-# %% ../../nbs/api/53_densities.ipynb #d4c7d351
+# %% ../../nbs/api/53_densities.ipynb #9fac48d5
 def _spread_factor(points: Floats, weights: Floats) -> Floats:
-    for candidate in (weights, onto_simplex(weights)):
-        cov = cov_of(points, candidate)
+    signed, plain = cov_of(points, weights), cov_of(points, onto_simplex(weights))
+    for cov in (signed, plain) if (signed.diagonal() > plain.diagonal() / 4).all() else (plain,):
         scales = np.sqrt(cov.diagonal().clip(0))
-        if scales.all() and np.linalg.eigvalsh(cov / scales / scales[:, None])[0] > 1e-12:
-            return np.asarray(cholesky(cov, lower=True))
+        if scales.all():
+            values, vectors = np.linalg.eigh(cov / scales / scales[:, None])
+            if values[0] > 1e-12:
+                return np.asarray(scales[:, None] * vectors * np.sqrt(values) @ vectors.T)
     raise ValueError(
         "The weighted points have no spread in some direction (a single point, or a constant or repeated "
         "column), so they have no density. Pass density(bandwidth=...) to give them one."
@@ -91,13 +93,13 @@ def _bandwidth_factor(bandwidth: Any, table: Table) -> Floats:
         read_queries(bandwidth, table, "bandwidth").ravel() if widths.ndim else [widths] * dimension
     )
 
-# %% ../../nbs/api/53_densities.ipynb #84b3deaa
+# %% ../../nbs/api/53_densities.ipynb #a4a5de76
 def fit_density(table: Table, weights: Floats, bandwidth: Any) -> Mixture:
     """The nearest mixture to numeric points whose signed weights sum to 1."""
-    points, merged = merge_rows(table, weights)
-    factor = _spread_factor(points, merged) if bandwidth is None else _bandwidth_factor(bandwidth, table)
-    mean = mean_of(points, merged)
-    whitened = np.ascontiguousarray(solve_triangular(factor, (points - mean).T, lower=True).T)
+    distinct, merged = merge_rows(table, weights)
+    factor = _spread_factor(distinct, merged) if bandwidth is None else _bandwidth_factor(bandwidth, table)
+    mean = mean_of(distinct, merged)
+    whitened, merged = merge_rows(Table((distinct - mean) @ np.linalg.inv(factor).T, table.columns), merged)
     with serial_blas():
         fit = _fit(whitened, merged, _centres(whitened, merged, 1.0), 1.0, 1.0)
         if bandwidth is None:

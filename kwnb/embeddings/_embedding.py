@@ -228,13 +228,16 @@ class Embedding:
         facts = {"points": len(weights), "kernel": self._kernel, "sum of weights": float(weights.sum())}
         return card("Embedding", facts | {"negative weight": float(abs(weights.clip(max=0).sum()))})
 
-# %% ../../nbs/api/54_embeddings.ipynb #3f87fb13
+# %% ../../nbs/api/54_embeddings.ipynb #39cfc439
 FAINT = 0.2
 
 
 def check_total(total: float) -> None:
     """Refuse a sum of weights that is about 0, and warn of a small one."""
-    cause = "Usually the conditioning value or prior lies far from the data, or regularization is too large."
+    cause = (
+        "Usually x or the prior lies far from the data, regularization is too large, or kernel_x has no "
+        "constant term (for Linear(), use Polynomial(1, 1, 1))."
+    )
     if abs(total) < 1e-9:
         raise ValueError(f"The weights sum to about 0, so they describe no distribution. {cause}")
     if total < FAINT:

@@ -77,7 +77,7 @@ def at_points(basis: Basis, coordinates: Floats, points: Points) -> Floats:
     spread(fill, _point_blocks(len(points), len(basis.points)), "Weights")
     return out
 
-# %% ../../nbs/api/55_ridge.ipynb #4613590e
+# %% ../../nbs/api/55_ridge.ipynb #516b5c3f
 @dataclass(frozen=True, eq=False)
 class LandmarkRidge:
     basis: Basis
@@ -95,7 +95,7 @@ class LandmarkRidge:
         return weights if self.masses is None else weights * self.masses
 
     def coefficients(self, targets: Floats) -> Floats:
-        weighted = targets.T if self.masses is None else targets.T * self.masses
+        weighted = targets.T * (1.0 if self.masses is None else self.masses)
         sums = [kernel_sums(self.basis.kernel, self.points, row, self.anchors) for row in weighted]
         return self.basis.coefficients(self._solved(np.column_stack(sums))).T
 
@@ -103,7 +103,7 @@ class LandmarkRidge:
         coordinates = solve_lower(self.basis.cholesky, np.array(similarities, order="C"))
         return np.asarray(cho_solve(self.factor, coordinates, check_finite=False))
 
-# %% ../../nbs/api/55_ridge.ipynb #edea3ffb
+# %% ../../nbs/api/55_ridge.ipynb #a1e4c875
 ALWAYS_DENSE, MAX_RANK = 1000, 2000
 
 
@@ -115,11 +115,11 @@ def compress(kernel: Kernel, table: Table, masses: Floats | None, regularization
     can_keep, energy = len(table.points) <= MOST_DENSE, float(weights @ diagonal(kernel, points))
     worthwhile = 0.4 * len(table.points) if can_keep else np.inf
     tol = 1e-3 * min(regularization / energy, 1.0)
-    projection, met = project(
+    projection = project(
         kernel, points, weights, tol=tol, max_rank=MAX_RANK, min_rank=64, worthwhile=worthwhile
-    )
+    )[0]
     residual = projection.error(projection.variance) ** 2
-    if can_keep and (not met or residual > 0.01 * regularization):
+    if can_keep and residual > 0.01 * regularization:
         return None
     if residual > regularization:
         warn(

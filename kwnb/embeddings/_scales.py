@@ -53,10 +53,11 @@ def column_spreads(points: Floats) -> Floats:
     low, high = np.partition(points, (cut, -1 - cut), axis=0)[[cut, -1 - cut]]
     return np.asarray(np.where(high > low, high - low, np.ptp(points, axis=0)))
 
-# %% ../../nbs/api/50_scales.ipynb #c5a70e45
-def default_kernel(table: Table, name: str) -> RBF | ScaledRBF:
-    points = table.points
-    spreads = column_spreads(points)
+# %% ../../nbs/api/50_scales.ipynb #0936bdd0
+def default_kernel(table: Table, name: str, probe: Floats | None = None) -> RBF | ScaledRBF:
+    """The median heuristic. Where a rough median will do, it is taken among the few rows of `probe`."""
+    points = probe if probe is not None and np.ptp(probe, axis=0).any() else table.points
+    spreads = column_spreads(table.points)
     if not spreads.any():
         raise ValueError(f"All rows of {name} are equal, so they set no scale. Pass kernel_{name.lower()}.")
     if spreads.max() <= 2 * spreads[spreads > 0].min():

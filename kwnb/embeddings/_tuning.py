@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/api/56_tuning.ipynb #c1ef1a62
+# %% ../../nbs/api/56_tuning.ipynb #e69d7393
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -17,7 +17,7 @@ from kwnb._inputs import Points, Table
 from kwnb._native import Floats
 from kwnb._ordering import merge_rows
 from kwnb._pivoting import Goal, pivot
-from kwnb._threads import serial_blas, spread
+from kwnb._threads import serial_blas
 from kwnb.embeddings._pairs import Product, Side, pack
 from kwnb.embeddings._scales import ScaledRBF, column_spreads, default_kernel
 from kwnb.embeddings._signed import evenly
@@ -65,7 +65,7 @@ def cross_validate(inputs: Floats, targets: Floats, penalty: float | None = None
     errors = n * left / free**2
     return Trial(float(errors.min()), float(penalties[errors.argmin()]))
 
-# %% ../../nbs/api/56_tuning.ipynb #4c36d30d
+# %% ../../nbs/api/56_tuning.ipynb #c0693be3
 def _narrowed(kernel: Kernel, halvings: int) -> Kernel:
     assert isinstance(kernel, RBF | ScaledRBF)
     return replace(kernel, gamma=kernel.gamma * 4**halvings)
@@ -80,7 +80,7 @@ def _best(
         trials.append(cross_validate(inputs(index), targets, penalty))
         if trials[index].error < allowed:
             best = index
-        if index >= 2 and trials[index].error > 0.98 * trials[index - 1].error:
+        if trials[index].error > (0.98 if index >= 2 else 1.07) * trials[index - 1].error:
             break
     return best, trials[best]
 
@@ -89,7 +89,7 @@ def _halvings_for_y(error: float, points: Floats) -> int:
     n, dimension = points.shape
     return sum(error * 4**step < 0.25 and 100 * 2 ** (step * dimension) <= n for step in (1, 2))
 
-# %% ../../nbs/api/56_tuning.ipynb #a6dad070
+# %% ../../nbs/api/56_tuning.ipynb #5dbacfad
 def tune(
     xs: Table, ys: Table, kernel_x: Kernel | None, kernel_y: Kernel | None, regularization: float | None
 ) -> tuple[Kernel, Kernel, float]:
@@ -97,8 +97,11 @@ def tune(
     if kernel_x is not None and kernel_y is not None and regularization is not None:
         return kernel_x, kernel_y, regularization
     n, (X, Y) = len(xs.points), _pilot(xs, ys)
-    sides = [(kernel_x, xs, "X"), (kernel_y, ys, "Y")]
-    first_x, first_y = spread(lambda side: side[0] or default_kernel(*side[1:]), sides)
+    probe = slice(None, None, (len(X) + 249) // 250)
+    first_x, first_y = (
+        kernel_x or default_kernel(xs, "X", X[probe]),
+        kernel_y or default_kernel(ys, "Y", Y[probe]),
+    )
     candidates = [kernel_x] if kernel_x else [_narrowed(first_x, halvings) for halvings in range(6)]
     inputs = cache(lambda index: _features(candidates[index], X, 1e-8, PILOT))
     penalty = None if regularization is None else n * regularization

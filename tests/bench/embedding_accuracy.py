@@ -1,4 +1,4 @@
-"""The accuracy figures of the manual's page on embeddings: `python -m bench.embedding_accuracy`, from tests/."""
+"""The manual's accuracy figures for embeddings. From tests/, run `python -m bench.embedding_accuracy`."""
 
 import argparse
 
