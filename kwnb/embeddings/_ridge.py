@@ -55,9 +55,9 @@ def _factor(matrix: Floats, penalty: float) -> tuple[Floats, bool]:
         ) from None
     return factor
 
-# %% ../../nbs/api/55_ridge.ipynb #ba989fb4
+# %% ../../nbs/api/55_ridge.ipynb #b10cee78
 def _point_blocks(n: int, rank: int) -> list[slice]:
-    return blocks(n, max(512, 2**17 // rank))
+    return blocks(n, max(128, 2**17 // rank))
 
 
 def sum_over_blocks(term: Callable[[slice], Floats], n: int, rank: int) -> Floats:

@@ -65,7 +65,7 @@ def cross_validate(inputs: Floats, targets: Floats, penalty: float | None = None
     errors = n * left / free**2
     return Trial(float(errors.min()), float(penalties[errors.argmin()]))
 
-# %% ../../nbs/api/56_tuning.ipynb #c0693be3
+# %% ../../nbs/api/56_tuning.ipynb #0b287c8f
 def _narrowed(kernel: Kernel, halvings: int) -> Kernel:
     assert isinstance(kernel, RBF | ScaledRBF)
     return replace(kernel, gamma=kernel.gamma * 4**halvings)
@@ -75,8 +75,10 @@ def _best(
     candidates: list[Kernel], inputs: Callable[[int], Floats], targets: Floats, penalty: float | None
 ) -> tuple[int, Trial]:
     best, trials = 0, [cross_validate(inputs(0), targets, penalty)]
+    variance = float(targets.var(axis=1).sum())
     for index in range(1, len(candidates)):
-        allowed = (1.07 if index <= 2 else 0.98) * min(trial.error for trial in trials)
+        least = min(trial.error for trial in trials)
+        allowed = least + 0.07 * min(least, max(variance - least, 0)) if index <= 2 else 0.98 * least
         trials.append(cross_validate(inputs(index), targets, penalty))
         if trials[index].error < allowed:
             best = index
