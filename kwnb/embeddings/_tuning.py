@@ -65,10 +65,10 @@ def cross_validate(inputs: Floats, targets: Floats, penalty: float | None = None
     errors = n * left / free**2
     return Trial(float(errors.min()), float(penalties[errors.argmin()]))
 
-# %% ../../nbs/api/56_tuning.ipynb #0b287c8f
-def _narrowed(kernel: Kernel, halvings: int) -> Kernel:
+# %% ../../nbs/api/56_tuning.ipynb #2ac7d4f9
+def _narrowed(kernel: Kernel, factor: int) -> Kernel:
     assert isinstance(kernel, RBF | ScaledRBF)
-    return replace(kernel, gamma=kernel.gamma * 4**halvings)
+    return replace(kernel, gamma=kernel.gamma * factor)
 
 
 def _best(
@@ -86,12 +86,12 @@ def _best(
             break
     return best, trials[best]
 
-# %% ../../nbs/api/56_tuning.ipynb #ccff2e62
-def _halvings_for_y(error: float, points: Floats) -> int:
+# %% ../../nbs/api/56_tuning.ipynb #e36fcbaa
+def _doublings_for_y(error: float, points: Floats) -> int:
     n, dimension = points.shape
-    return sum(error * 4**step < 0.25 and 100 * 2 ** (step * dimension) <= n for step in (1, 2))
+    return sum(error * 2**step < 0.5 and 100 * 2 ** (step * dimension / 2) <= n for step in (1, 2, 3, 4))
 
-# %% ../../nbs/api/56_tuning.ipynb #5dbacfad
+# %% ../../nbs/api/56_tuning.ipynb #f101a5ac
 def tune(
     xs: Table, ys: Table, kernel_x: Kernel | None, kernel_y: Kernel | None, regularization: float | None
 ) -> tuple[Kernel, Kernel, float]:
@@ -104,13 +104,13 @@ def tune(
         kernel_x or default_kernel(xs, "X", X[probe]),
         kernel_y or default_kernel(ys, "Y", Y[probe]),
     )
-    candidates = [kernel_x] if kernel_x else [_narrowed(first_x, halvings) for halvings in range(6)]
+    candidates = [kernel_x] if kernel_x else [_narrowed(first_x, 4**halvings) for halvings in range(6)]
     inputs = cache(lambda index: _features(candidates[index], X, 1e-8, PILOT))
     penalty = None if regularization is None else n * regularization
     with serial_blas():
         best, trial = _best(candidates, inputs, _features(first_y, Y, 1e-4, 256), penalty)
-        if kernel_y is None and (halvings := _halvings_for_y(trial.error, Y)):
-            first_y = _narrowed(first_y, halvings)
+        if kernel_y is None and (doublings := _doublings_for_y(trial.error, Y)):
+            first_y = _narrowed(first_y, 2**doublings)
             best, trial = _best(candidates, inputs, _features(first_y, Y, 1e-4, 256), penalty)
     floor = 1e-9 * float(diagonal(candidates[best], X).mean())  # landmarks resolve no finer
     return candidates[best], first_y, regularization or max(trial.penalty / n, floor)
