@@ -103,7 +103,7 @@ class LandmarkRidge:
         coordinates = solve_lower(self.basis.cholesky, np.array(similarities, order="C"))
         return np.asarray(cho_solve(self.factor, coordinates, check_finite=False))
 
-# %% ../../nbs/api/55_ridge.ipynb #a1e4c875
+# %% ../../nbs/api/55_ridge.ipynb #288c914f
 ALWAYS_DENSE, MAX_RANK = 1000, 2000
 
 
@@ -116,7 +116,7 @@ def compress(kernel: Kernel, table: Table, masses: Floats | None, regularization
     worthwhile = 0.4 * len(table.points) if can_keep else np.inf
     tol = 1e-3 * min(regularization / energy, 1.0)
     projection = project(
-        kernel, points, weights, tol=tol, max_rank=MAX_RANK, min_rank=64, worthwhile=worthwhile
+        kernel, points, weights, tol=tol, max_rank=MAX_RANK, min_rank=32, worthwhile=worthwhile
     )[0]
     residual = projection.error(projection.variance) ** 2
     if can_keep and residual > 0.01 * regularization:

@@ -45,17 +45,27 @@ def _features(kernel: Kernel, points: Points, floor: float, max_rank: int) -> Fl
     goal = Goal(0.0, floor * float(diagonal(kernel, points).mean()), max_rank)
     return pivot(kernel, points, np.full(len(points), 1 / len(points)), goal)[1]
 
-# %% ../../nbs/api/56_tuning.ipynb #a877e4c9
+# %% ../../nbs/api/56_tuning.ipynb #4d7a02f0
 class Trial(NamedTuple):
     error: float  # the mean squared error of a pair that is left out
     penalty: float
 
 
-def cross_validate(inputs: Floats, targets: Floats, penalty: float | None = None) -> Trial:
-    """The best penalty nλ for regressing the targets on the inputs. Both have one column a pair."""
-    n = inputs.shape[1]
-    values, vectors = np.linalg.eigh(inputs @ inputs.T)
-    squares = ((vectors.T @ (inputs @ targets.T)) ** 2).sum(axis=1)
+class Inputs(NamedTuple):
+    features: Floats  # F, one column a pair
+    values: Floats  # the eigenvalues and eigenvectors of F Fᵀ
+    vectors: Floats
+
+
+def _inputs(kernel: Kernel, points: Points) -> Inputs:
+    features = _features(kernel, points, 1e-8, PILOT)
+    return Inputs(features, *np.linalg.eigh(features @ features.T))
+
+
+def cross_validate(inputs: Inputs, targets: Floats, penalty: float | None = None) -> Trial:
+    """The best penalty nλ for regressing the targets, one column a pair, on the inputs."""
+    (features, values, vectors), n = inputs, targets.shape[1]
+    squares = ((vectors.T @ (features @ targets.T)) ** 2).sum(axis=1)
     penalties = values.sum() * np.logspace(-8, -1, 29) if penalty is None else np.array([penalty])
     shifted, total = values + penalties[:, None], np.vdot(targets, targets)
     left = np.maximum(
@@ -65,14 +75,14 @@ def cross_validate(inputs: Floats, targets: Floats, penalty: float | None = None
     errors = n * left / free**2
     return Trial(float(errors.min()), float(penalties[errors.argmin()]))
 
-# %% ../../nbs/api/56_tuning.ipynb #2ac7d4f9
+# %% ../../nbs/api/56_tuning.ipynb #aba43788
 def _narrowed(kernel: Kernel, factor: int) -> Kernel:
     assert isinstance(kernel, RBF | ScaledRBF)
     return replace(kernel, gamma=kernel.gamma * factor)
 
 
 def _best(
-    candidates: list[Kernel], inputs: Callable[[int], Floats], targets: Floats, penalty: float | None
+    candidates: list[Kernel], inputs: Callable[[int], Inputs], targets: Floats, penalty: float | None
 ) -> tuple[int, Trial]:
     best, trials = 0, [cross_validate(inputs(0), targets, penalty)]
     variance = float(targets.var(axis=1).sum())
@@ -91,7 +101,7 @@ def _doublings_for_y(error: float, points: Floats) -> int:
     n, dimension = points.shape
     return sum(error * 2**step < 0.5 and 100 * 2 ** (step * dimension / 2) <= n for step in (1, 2, 3, 4))
 
-# %% ../../nbs/api/56_tuning.ipynb #f101a5ac
+# %% ../../nbs/api/56_tuning.ipynb #8d106e98
 def tune(
     xs: Table, ys: Table, kernel_x: Kernel | None, kernel_y: Kernel | None, regularization: float | None
 ) -> tuple[Kernel, Kernel, float]:
@@ -105,7 +115,7 @@ def tune(
         kernel_y or default_kernel(ys, "Y", Y[probe]),
     )
     candidates = [kernel_x] if kernel_x else [_narrowed(first_x, 4**halvings) for halvings in range(6)]
-    inputs = cache(lambda index: _features(candidates[index], X, 1e-8, PILOT))
+    inputs = cache(lambda index: _inputs(candidates[index], X))
     penalty = None if regularization is None else n * regularization
     with serial_blas():
         best, trial = _best(candidates, inputs, _features(first_y, Y, 1e-4, 256), penalty)
