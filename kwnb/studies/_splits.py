@@ -39,13 +39,13 @@ def _from_sums(size: int, total: Floats, squares: Floats, centre: Floats) -> Par
     mean = total / size
     return _part(size, centre + mean, semidefinite_factor(squares / size - np.outer(mean, mean)).T)
 
-# %% ../../nbs/api/62_splits.ipynb #0bf08f9b
+# %% ../../nbs/api/62_splits.ipynb #8f6e594e
 class Cloud:
-    """Points in coordinates, ready to be split many times."""
+    """Points in coordinates, ready to be split many times. `features` is centred in place."""
 
     def __init__(self, features: Floats) -> None:
         self.centre = features.mean(axis=0)
-        self.rows = features - self.centre
+        self.rows = np.subtract(features, self.centre, out=features)
         self.squares = self.rows.T @ self.rows
 
     def split(self, chosen: Mask) -> tuple[Part, Part]:

@@ -80,7 +80,7 @@ def _frame_features(frame: pd.DataFrame, features: Any, keys: list[Any]) -> pd.D
         warn(f"Column {listed(unnamed)} looks like a saved index. Drop it, or pass features.", UserWarning)
     return frame.drop(columns=keys)
 
-# %% ../../nbs/api/66_tables.ipynb #bef49710
+# %% ../../nbs/api/66_tables.ipynb #7f81b67a
 class Long(NamedTuple):
     table: Table
     samples: Indices  # a code for each row
@@ -99,7 +99,7 @@ def _check_numeric(frame: pd.DataFrame, samples: Indices, names: Names) -> None:
         key, column = text[0]
         words = column[pd.to_numeric(column.astype(object), errors="coerce").isna()]
         row, value = first_non_number(words) or first_non_number(column) or (0, None)
-        others = f" Neither are {listed([key for key, _ in text[1:]])}." if text[1:] else ""
+        others = f" Also not numeric: {listed([key for key, _ in text[1:]])}." if text[1:] else ""
         raise ValueError(
             f"Column {key!r} is not numeric: {_place(row, samples, names)} holds {value!r}.{others} Name the "
             "numeric columns with features=[...], or convert it (for decimal commas, read the file with "

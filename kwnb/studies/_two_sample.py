@@ -36,7 +36,7 @@ SAME_LABELS = (
     "(cluster_pooled). Clustering each sample separately makes the p-values invalid."
 )
 
-# %% ../../nbs/api/63_two_sample.ipynb #506cbaad
+# %% ../../nbs/api/63_two_sample.ipynb #6f24480e
 @dataclass(frozen=True, eq=False, repr=False)
 class TwoSampleResult:
     """The result of `two_sample_test`, which is the way to make one.
@@ -98,7 +98,7 @@ class TwoSampleResult:
         ax.axvline(self.noise_floor, color=GREY, linestyle="--", label=f"noise floor {self.noise_floor:.3g}")
         ax.axvline(self.statistic, color=colour(5), linewidth=2, label=f"observed {self.statistic:.3g}")
         ax.set(xlabel=f"squared distance ({self._name}, rank {self.rank})", ylabel="permutations")
-        ax.set(title=f"p = {self.pvalue:.3g}", xlim=(0, 1.06 * top))
+        ax.set(title=f"p = {self.pvalue:.3g}", xlim=(-0.02 * top, 1.06 * top))
         ax.legend()
         return ax
 
