@@ -16,14 +16,15 @@ from kwnb._plans import exact_plan
 from kwnb.gaussians._algebra import Summary
 from kwnb.gaussians._pairs import all_pairs
 
-# %% ../nbs/api/31_costs.ipynb #3b009275
+# %% ../nbs/api/31_costs.ipynb #3caac2ab
 class CostTable:
     def __init__(self, a: Sequence[Summary], b: Sequence[Summary], epsilon: float) -> None:
         self.pairs = all_pairs(a, b, epsilon)
         self.exact = np.full((len(a), len(b)), self.pairs.effort == 0)
         self.spare = int((2500 + self.exact.size) // max(self.pairs.effort, 1))
         self.doubt = 0.0  # the most that the quick route may have moved any cost
-        if not self.exact.all() and (1 in self.exact.shape or self.spare >= self.exact.size):
+        avoidable = self.exact.size - (len(a) + len(b) - 1)
+        if self.pairs.effort and avoidable <= max(3 * self.spare, 1):
             self.values = np.empty(self.exact.shape)
             self.complete()
         else:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api/10_gram.ipynb #ffa04217
+# %% ../nbs/api/10_gram.ipynb #a7d14920
 import math
 from typing import Any
 
@@ -13,10 +13,10 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from kwnb._native import Floats, jit, jit_sums
+from kwnb._native import Floats, jit, jit_inner, jit_sums, wide_vectors
 from kwnb._threads import blocks, spread
 
-# %% ../nbs/api/10_gram.ipynb #bf96011b
+# %% ../nbs/api/10_gram.ipynb #59cb947a
 def _power_of_two(context: Any, shifted: Any) -> Any:
     """2ᵏ from a float whose lowest bits hold k + 1023."""
 
@@ -29,64 +29,63 @@ def _power_of_two(context: Any, shifted: Any) -> Any:
 
 
 _two_to_the = intrinsic(_power_of_two)
-_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_SERIES = tuple(1 / math.factorial(power) for power in range(14))
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding this rounds to a whole number and leaves it in the lowest bits
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
 _VANISHING = 150.0  # e⁻¹⁵⁰ counts as 0: products of smaller values turn subnormal, which is slow
 
 
-@jit
+@jit_inner
 def _decay(x: float) -> float:
     """exp(−x) for x ≥ 0."""
     shifted = _ROUNDER - x * 1.4426950408889634
     k = shifted - _ROUNDER
     r = (-x - k * _LOG2_HEAD) - k * _LOG2_TAIL
-    series = 0.0
-    for coefficient in _SERIES:
-        series = series * r + coefficient
-    value: float = series * _two_to_the(shifted)
+    c, r2 = _SERIES, r * r  # three short chains, which the processor runs side by side
+    low = (c[2] + c[3] * r) + r2 * (c[4] + c[5] * r)
+    middle = (c[6] + c[7] * r) + r2 * (c[8] + c[9] * r)
+    high = (c[10] + c[11] * r) + r2 * (c[12] + c[13] * r)
+    value: float = (1 + (r + r2 * (low + r2 * r2 * (middle + r2 * r2 * high)))) * _two_to_the(shifted)
     return value if x < _VANISHING else 0.0
 
-# %% ../nbs/api/10_gram.ipynb #43e2054d
+# %% ../nbs/api/10_gram.ipynb #18e8684d
 Profile = tuple[bool, float, float, float]  # whether it is Gaussian, a, c₁, c₂
 
 
-@jit
+@jit_inner
 def _apply_profile(row: Floats, profile: Profile) -> None:
+    wide_vectors()
     gaussian, scale, linear, quadratic = profile
     if gaussian:
         for j in range(len(row)):
             row[j] = _decay(scale * row[j])
     else:
         for j in range(len(row)):
-            s = min(scale * math.sqrt(row[j]), _VANISHING)
+            s = scale * math.sqrt(row[j])
+            s = s if s < _VANISHING else _VANISHING
             row[j] = (1 + s * (linear + s * quadratic)) * _decay(s)
 
-# %% ../nbs/api/10_gram.ipynb #65b9d071
-_TILE = 512
+# %% ../nbs/api/10_gram.ipynb #a8d649ea
+FEW_FEATURES = 20
 
 
 @jit
-def _by_differences(X: Floats, Y: Floats, profile: Profile, out: Floats) -> None:
-    n_features = X.shape[1]
-    tile = np.empty((n_features + 1, _TILE))
-    for j in range(_TILE):
-        tile[n_features, j] = 0.0
-    for start in range(0, len(Y), _TILE):
-        width = min(_TILE, len(Y) - start)
-        for j in range(width):
-            for k in range(n_features):
-                tile[k, j] = Y[start + j, k]
+def by_differences(X: Floats, Yt: Floats, profile: Profile, out: Floats) -> None:
+    """Fill `out` with the kernel between the rows of X and the columns of Yt."""
+    wide_vectors()
+    n_features, n = Yt.shape
+    for start in range(0, n, 512):
+        tile = slice(start, start + 512)
         for i in range(len(X)):
-            row = out[i, start : start + width]
-            for j in range(width):
-                row[j] = 0.0
-            for k in range(0, n_features, 2):
-                first, second = X[i, k], X[i, k + 1] if k + 1 < n_features else 0.0
-                firsts, seconds = tile[k], tile[k + 1]
-                for j in range(width):
+            row, firsts, first = out[i, tile], Yt[0, tile], X[i, 0]
+            if n_features % 2:
+                for j in range(len(row)):
+                    row[j] = (firsts[j] - first) * (firsts[j] - first)
+            for k in range(n_features % 2, n_features, 2):
+                firsts, seconds, first, second = Yt[k, tile], Yt[k + 1, tile], X[i, k], X[i, k + 1]
+                for j in range(len(row)):
                     u, v = firsts[j] - first, seconds[j] - second
-                    row[j] += u * u + v * v
+                    row[j] = u * u + v * v + (row[j] if k else 0.0)
             _apply_profile(row, profile)
 
 # %% ../nbs/api/10_gram.ipynb #e2e0df79
@@ -111,13 +110,14 @@ def _from_products(
                 row[j] = _squared_distance(X[i], Y[j])
         _apply_profile(row, profile)
 
-# %% ../nbs/api/10_gram.ipynb #7cbea372
+# %% ../nbs/api/10_gram.ipynb #73b500ba
 def radial_gram(X: Floats, Y: Floats, profile: Profile) -> Floats:
     """The radial kernel with this profile between each row of X and each row of Y."""
     out = np.empty((len(X), len(Y)))
     strips = blocks(len(X), max(64, 2**18 // len(Y)))
-    if X.shape[1] <= 20:
-        spread(lambda rows: _by_differences(X[rows], Y, profile, out[rows]), strips)
+    if X.shape[1] <= FEW_FEATURES:
+        transposed = Y.T.copy()
+        spread(lambda rows: by_differences(X[rows], transposed, profile, out[rows]), strips)
         return out
     centre = X.mean(axis=0)
     left, right = X - centre, Y - centre

@@ -5,24 +5,24 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api/02_native.ipynb #964d79f4
+# %% ../nbs/api/02_native.ipynb #5768bb2e
 import ctypes
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import get_cython_function_address
+from numba.extending import get_cython_function_address, intrinsic
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# %% ../nbs/api/02_native.ipynb #e83a25b7
-def _compiler(*freedoms: str) -> Callable[[Function], Function]:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": set(freedoms), "no_cfunc_wrapper": True}
+# %% ../nbs/api/02_native.ipynb #6bbe8241
+def _compiler(*freedoms: str, **options: Any) -> Callable[[Function], Function]:
+    options |= {"nogil": True, "error_model": "numpy", "fastmath": set(freedoms), "no_cfunc_wrapper": True}
 
     def compile_lazily(function: Function) -> Function:
         try:
@@ -35,8 +35,23 @@ def _compiler(*freedoms: str) -> Callable[[Function], Function]:
 
 jit = _compiler("contract")
 jit_sums = _compiler("contract", "reassoc", "nsz")
+jit_inner = _compiler("contract", no_cpython_wrapper=True)
 
-# %% ../nbs/api/02_native.ipynb #99c22f02
+# %% ../nbs/api/02_native.ipynb #58d34d09
+def _prefer_wide(typing_context: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.function.attributes.update(['"prefer-vector-width"="512"'])
+        return context.get_dummy_value()
+
+    return numba.types.none(), generate
+
+
+wide_vectors = intrinsic(_prefer_wide)
+
+# %% ../nbs/api/02_native.ipynb #885a9d4f
+_ANY_BUFFER = ctypes.c_char * 0
+
+
 @cache
 def _routine(library: str, name: str, n_arguments: int) -> Any:
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
@@ -44,13 +59,16 @@ def _routine(library: str, name: str, n_arguments: int) -> Any:
 
 
 def _pointer(argument: Any) -> Any:
-    if isinstance(argument, np.ndarray):
-        if not argument.flags.c_contiguous:
-            raise ValueError("BLAS and LAPACK need contiguous arrays.")
-        return argument.ctypes.data
-    if isinstance(argument, bytes):
-        return argument
-    return ctypes.byref(ctypes.c_double(argument) if isinstance(argument, float) else ctypes.c_int(argument))
+    if isinstance(argument, np.ndarray):  # from_buffer refuses one that is not contiguous and writable
+        return ctypes.byref(_ANY_BUFFER.from_buffer(argument))
+    return _constant(argument)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _constant(value: bytes | int | float) -> Any:
+    if isinstance(value, bytes):
+        return value
+    return ctypes.byref(ctypes.c_double(value) if isinstance(value, float) else ctypes.c_int(value))
 
 # %% ../nbs/api/02_native.ipynb #0cc7b562
 def _blas(name: str, *arguments: Any) -> None:

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api/13_pivoting.ipynb #ffa04217
+# %% ../nbs/api/13_pivoting.ipynb #a1042a51
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from kwnb._gram import FEW_FEATURES, Profile, by_differences
 from kwnb._inputs import Points
-from kwnb._native import Floats, Indices, jit, jit_sums, lower_times, solve_lower
-from kwnb.kernels import Kernel, diagonal, gram
+from kwnb._native import Floats, Indices, jit, jit_sums, lower_times, solve_lower, wide_vectors
+from kwnb.kernels import Kernel, Radial, diagonal, gram, is_built_in
 
 # %% ../nbs/api/13_pivoting.ipynb #093f57ae
 @dataclass(frozen=True)
@@ -31,15 +32,16 @@ class Basis:
         """Columns of coordinates, as combinations of the landmarks' own features."""
         return solve_lower(self.cholesky, np.array(coordinates, order="C"), transposed=True)
 
-# %% ../nbs/api/13_pivoting.ipynb #eb377678
+# %% ../nbs/api/13_pivoting.ipynb #50a74213
 @jit
-def _draw(weights: Floats, residuals: Floats, offset: float, out: Indices) -> int:
+def _draw(weights: Floats, residuals: Floats, rank: int, out: Indices) -> int:
     """Write up to `len(out)` distinct candidates into `out`, and return how many."""
     total = 0.0
     for i in range(len(weights)):
         total += weights[i] * residuals[i]
     step = total / len(out)
-    ahead, found = offset * step, 0
+    turn = 0.5 + 0.618034 * rank  # the golden ratio never repeats a start
+    ahead, found = (turn - int(turn)) * step, 0
     for i in range(len(weights)):
         ahead -= weights[i] * residuals[i]
         if ahead < 0 and found < len(out):
@@ -76,10 +78,11 @@ def _accept(block: Floats, floors: Floats, accepted: Indices, inverse: Floats) -
                 row[j] -= amount * inverse[earlier, j]
     return size
 
-# %% ../nbs/api/13_pivoting.ipynb #e2e0df79
+# %% ../nbs/api/13_pivoting.ipynb #0b431bbf
 @jit_sums
 def _absorb(rows: Floats, weights: Floats, residuals: Floats, state: Floats, tol: float, floor: float) -> int:
     """Take rows until δ is small enough, and return how many. `state` holds δ and the variance."""
+    wide_vectors()
     for count in range(len(rows)):
         row, mean, square, left = rows[count], 0.0, 0.0, 0.0
         for j in range(len(row)):
@@ -92,7 +95,47 @@ def _absorb(rows: Floats, weights: Floats, residuals: Floats, state: Floats, tol
             return count + 1
     return len(rows)
 
-# %% ../nbs/api/13_pivoting.ipynb #0992d3fd
+# %% ../nbs/api/13_pivoting.ipynb #45af7c1f
+@jit
+def _take_singly(
+    points: Floats,
+    transposed: Floats,
+    profile: Profile,
+    weights: Floats,
+    residuals: Floats,
+    features: Floats,
+    chosen: Indices,
+    candidates: Indices,
+    state: Floats,
+    stop: tuple[float, float, int],
+) -> int:
+    """Take up to `len(chosen)` landmarks, until `stop` (tol, floor, min_rank) is met, and return how many."""
+    wide_vectors()
+    for rank in range(len(chosen)):
+        best, largest = 0, 1e-14
+        for k in range(_draw(weights, residuals, rank, candidates)):
+            if residuals[candidates[k]] > largest:
+                best, largest = candidates[k], residuals[candidates[k]]
+        if largest == 1e-14:
+            return rank
+        new, row, chosen[rank] = features[rank : rank + 1], features[rank], best
+        by_differences(points[best : best + 1], transposed, profile, new)
+        for k in range(0, rank, 2):
+            first, second = features[k], features[k + 1 if k + 1 < rank else k]
+            u, v = first[best], second[best] if k + 1 < rank else 0.0
+            for j in range(len(row)):
+                row[j] -= u * first[j] + v * second[j]
+        if not row[best] > 1e-14:
+            return rank
+        scale, tol = 1 / math.sqrt(row[best]), stop[0] if rank + 1 >= stop[2] else 0.0
+        for j in range(len(row)):
+            row[j] *= scale
+        _absorb(new, weights, residuals, state, tol, stop[1])
+        if state[0] <= tol * state[1] or state[0] <= stop[1]:
+            return rank + 1
+    return len(chosen)
+
+# %% ../nbs/api/13_pivoting.ipynb #073fdc63
 class Goal(NamedTuple):
     """Stop once δ ≤ max(tol × variance, floor), or at `max_rank` landmarks."""
 
@@ -102,16 +145,19 @@ class Goal(NamedTuple):
     min_rank: int = 0  # below this, only the floor stops the search
     worthwhile: float = math.inf  # give up as soon as more landmarks than this look necessary
 
+    def tol_at(self, rank: int) -> float:
+        return self.tol if rank >= self.min_rank else 0.0
+
     def budget(self, variance: float) -> float:
         return max(self.tol * variance, self.floor)
 
-# %% ../nbs/api/13_pivoting.ipynb #4a9b38b0
+# %% ../nbs/api/13_pivoting.ipynb #73bbdc86
 def _hopeless(rank: int, added: int, before: float, after: float, budget: float, worthwhile: float) -> bool:
-    if rank < worthwhile / 12 or rank == added:
+    if rank < worthwhile / 12 or rank == added or after <= budget:
         return False
     return bool(added * math.log(after / budget) > (worthwhile - rank) * math.log(before / after))
 
-# %% ../nbs/api/13_pivoting.ipynb #982bcae6
+# %% ../nbs/api/13_pivoting.ipynb #b2f51804
 def pivot(
     kernel: Kernel, points: Points, weights: Floats, goal: Goal, start: Basis | None = None
 ) -> tuple[Basis, Floats, bool]:
@@ -119,19 +165,38 @@ def pivot(
     norms = diagonal(kernel, points)
     rank = first = len(start.points) if start else 0
     limit = min(goal.max_rank, first + len(points))
-    features, residuals = np.empty((limit + 64, len(points))), norms.copy()
+    features, residuals = np.empty((min(limit, first + 512), len(points))), norms.copy()
     if start:
         features[:rank] = start.features(points)
         residuals = np.maximum(norms - (features[:rank] ** 2).sum(axis=0), 0)
     state, chosen = np.array([weights @ residuals, 0.0]), np.empty(limit, np.intp)
-    while rank < limit:
+    if not start and isinstance(kernel, Radial) and is_built_in(kernel) and points.shape[1] <= FEW_FEATURES:
+        cached, candidates = chosen[: 2**17 // len(points)], np.empty(4, np.intp)
+        stop = goal.tol, goal.floor, goal.min_rank
+        rank = _take_singly(
+            points,
+            points.T.copy(),
+            kernel._profile(),
+            weights,
+            residuals,
+            features,
+            cached,
+            candidates,
+            state,
+            stop,
+        )
+    while rank < limit and not (rank and state[0] <= max(goal.tol_at(rank) * state[1], goal.floor)):
+        if len(features) < min(rank + 64, limit):
+            features = np.concatenate(
+                [features, np.empty((min(len(features), limit - len(features)), len(points)))]
+            )
         added = _extend(kernel, points, weights, norms, residuals, features, chosen, rank)
-        before, tol = state[0], goal.tol * (rank + added >= goal.min_rank)
+        before, tol = state[0], goal.tol_at(rank + added)
         added = _absorb(features[rank : rank + added], weights, residuals, state, tol, goal.floor)
         rank += added
-        if not added or state[0] <= max(tol * state[1], goal.floor):
-            break
-        if _hopeless(rank, added, before, state[0], goal.budget(state[0] + state[1]), goal.worthwhile):
+        if not added or _hopeless(
+            rank, added, before, state[0], goal.budget(state[0] + state[1]), goal.worthwhile
+        ):
             break
     cholesky, landmarks = np.zeros((rank, rank)), points[chosen[first:rank]]
     cholesky[first:] = np.tril(features[:rank].take(chosen[first:rank], axis=1).T, first)
@@ -139,7 +204,7 @@ def pivot(
         cholesky[:first, :first], landmarks = start.cholesky, np.concatenate([start.points, landmarks])
     return Basis(kernel, landmarks, cholesky), features[:rank], bool(state[0] <= goal.budget(state[1]))
 
-# %% ../nbs/api/13_pivoting.ipynb #171046dd
+# %% ../nbs/api/13_pivoting.ipynb #ca9e752b
 def _extend(
     kernel: Kernel,
     points: Points,
@@ -152,7 +217,7 @@ def _extend(
 ) -> int:
     """Draw one block, write its landmarks and coordinates after the first `rank`, and return how many."""
     candidates = np.empty(32 if rank < 128 else 64, np.intp)
-    candidates = candidates[: _draw(weights, residuals, (0.5 + 0.618034 * rank) % 1, candidates)]
+    candidates = candidates[: _draw(weights, residuals, rank, candidates)]
     drawn, known = points[candidates], features[:rank].take(candidates, axis=1)
     block = gram(kernel, drawn, drawn) - known.T @ known
     accepted, inverse = np.empty_like(candidates), np.zeros_like(block)

@@ -121,7 +121,7 @@ def _project_many(
         if len(basis.points) == rank:
             return projection, False
 
-# %% ../nbs/api/14_landmarks.ipynb #3e7a00ee
+# %% ../nbs/api/14_landmarks.ipynb #c154eb23
 def project(
     kernel: Kernel,
     points: Points,
@@ -130,15 +130,20 @@ def project(
     tol: float,
     max_rank: int,
     min_rank: int = 0,
+    aim: float = 1.0,
     worthwhile: float = math.inf,
 ) -> tuple[Projection, bool]:
-    """Project distinct points in canonical order on landmarks among them, and say whether `tol` was met."""
+    """Project distinct points in canonical order on landmarks among them, and say whether `tol` was met.
+
+    Unless the points are so many that they stream, the search goes on to the share `aim` of `tol`.
+    """
     with serial_blas():
         energy = float((weights * diagonal(kernel, points)).sum())
         goal = Goal(tol, 1e-12 * energy, max_rank, min_rank, worthwhile)
         if len(points) > 2 * POOL:
             return _project_many(kernel, points, weights, goal, energy)
-        basis, features, met = pivot(kernel, points, weights, goal)
+        basis, features, met = pivot(kernel, points, weights, goal._replace(tol=aim * tol))
         mean = features @ weights
         centre_rows(features, mean, np.sqrt(weights))
-        return Projection(basis, mean, features @ features.T, energy), met
+        projection = Projection(basis, mean, features @ features.T, energy)
+        return projection, met or projection.error(projection.variance) ** 2 <= tol * projection.variance

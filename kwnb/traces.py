@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api/12_traces.ipynb #2165a3ac
+# %% ../nbs/api/12_traces.ipynb #e75996f6
 import numpy as np
 
-from kwnb._native import Floats, add_square, eigenvalues, jit, jit_sums, singular_values
+from kwnb._native import Floats, add_square, eigenvalues, jit, jit_sums, singular_values, wide_vectors
 
-# %% ../nbs/api/12_traces.ipynb #e2e0df79
+# %% ../nbs/api/12_traces.ipynb #b1ae48b1
 @jit_sums
 def centre_rows(K: Floats, shifts: Floats, roots: Floats) -> Floats:
     """K[i, j] ← (K[i, j] − shifts[i]) roots[j]. Returns what is left of each row's weighted mean."""
+    wide_vectors()
     means = np.empty(len(K))
     for i in range(len(K)):
         row, shift, total = K[i], shifts[i], 0.0
@@ -32,7 +33,7 @@ def centre_columns(K: Floats, shifts: Floats, roots: Floats) -> None:
         for j in range(len(row)):
             row[j] = (row[j] - shifts[j]) * root
 
-# %% ../nbs/api/12_traces.ipynb #f9196cf2
+# %% ../nbs/api/12_traces.ipynb #11cad11a
 def surplus(s: Floats, epsilon: float) -> Floats:
     """The entropic cost less W₂², from singular values along the last axis."""
     if epsilon == 0:
@@ -43,9 +44,12 @@ def surplus(s: Floats, epsilon: float) -> Floats:
 
 
 def gain(s: Floats, epsilon: float) -> Floats:
-    return np.asarray(2 * s.sum(axis=-1) - surplus(s, epsilon))
+    return np.asarray(2 * s.sum(axis=-1) - (surplus(s, epsilon) if epsilon else 0))
 
-# %% ../nbs/api/12_traces.ipynb #43701060
+# %% ../nbs/api/12_traces.ipynb #195d7c23
+_NUDGES = np.array([[-1.0], [0.0], [1.0]]) * np.finfo(float).eps
+
+
 def exact_gain(M: Floats, epsilon: float) -> float:
     """The gain of a cross matrix, which is overwritten."""
     return float(gain(singular_values(M), epsilon))
@@ -54,9 +58,8 @@ def exact_gain(M: Floats, epsilon: float) -> float:
 def quick_gain(M: Floats, epsilon: float) -> tuple[float, float]:
     """The gain from the eigenvalues of M Mᵀ, and how far off it may be."""
     squares = eigenvalues(add_square(np.zeros((len(M), len(M))), M))
-    shifts = np.array([[-1.0], [0.0], [1.0]]) * np.finfo(float).eps * squares[-1]
-    low, middle, high = gain(np.sqrt(np.maximum(squares + shifts, 0)), epsilon)
-    return float(middle), float(high - low)
+    low, middle, high = gain(np.sqrt(np.maximum(squares + _NUDGES * squares[-1], 0)), epsilon).tolist()
+    return middle, high - low
 
 # %% ../nbs/api/12_traces.ipynb #eb377678
 @jit

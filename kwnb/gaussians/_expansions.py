@@ -90,7 +90,7 @@ def mean_products(a: Sequence[Expansion], b: Sequence[Expansion]) -> Floats:
     sums = spread(lambda x: kernel_sums(x.kernel, x.table.points, x.mean, points), a)
     return np.add.reduceat(sums * coefficients, np.cumsum([0] + [len(y.mean) for y in b[:-1]]), axis=1)
 
-# %% ../../nbs/api/21_expansions.ipynb #b916994f
+# %% ../../nbs/api/21_expansions.ipynb #13daceb7
 def _rounding(kernel: Kernel, points: Points, mean: Floats, factor: Floats, energy: float) -> float:
     return 1e-13 * max(
         energy, float(diagonal(kernel, points) @ (mean**2 + np.einsum("ij,ij->i", factor, factor)))
@@ -102,9 +102,17 @@ def _kept(kernel: Kernel, table: Table, weights: Floats, tol: float) -> Expansio
     factor = np.zeros((1, 0)) if len(weights) == 1 else None
     return Expansion(kernel, table, weights, factor, energy, 1e-13 * energy, tol)
 
+# %% ../../nbs/api/21_expansions.ipynb #f57bc513
+def _trimmed_root(projection: Projection, share: float, min_rank: int) -> Floats:
+    """A factor of the covariance, as narrow as keeps δ within this share of the variance."""
+    root = semidefinite_factor(projection.cov.copy())
+    room = share * projection.variance - projection.error(projection.variance) ** 2
+    tails = np.einsum("ij,ij->j", root, root)[::-1].cumsum()
+    return root[:, : max(len(tails) - tails.searchsorted(0.99 * room), min_rank)]
 
-def _compressed(projection: Projection, columns: Names | None, tol: float) -> Expansion:
-    basis, root = projection.basis, semidefinite_factor(projection.cov.copy())
+
+def _compressed(projection: Projection, root: Floats, columns: Names | None, tol: float) -> Expansion:
+    basis = projection.basis
     coefficients = basis.coefficients(np.column_stack([projection.mean, root]))
     mean, factor = coefficients[:, 0].copy(), coefficients[:, 1:].copy()
     variance = float(np.vdot(root, root))
@@ -115,7 +123,7 @@ def _compressed(projection: Projection, columns: Names | None, tol: float) -> Ex
         basis.kernel, table, mean, factor, energy, rounding, tol, projection.error(variance), [variance]
     )
 
-# %% ../../nbs/api/21_expansions.ipynb #69e03aeb
+# %% ../../nbs/api/21_expansions.ipynb #e7b529b5
 MOST_KEPT = 20_000
 
 
@@ -133,6 +141,7 @@ def summarise(
 ) -> tuple[Expansion, bool]:
     """The Gaussian of weighted points, and whether it meets `tol`."""
     min_rank = 32 if tol is None else 0
+    aim, trim = (0.1, 0.3) if tol is None and len(table.points) <= 1000 else (0.7, 1.0)  # shares of tol
     if tol is None:
         tol = 1e-12 if isinstance(kernel, Polynomial) else 1e-8 if len(table.points) <= 1000 else 1e-4
     points, weights = distinct_rows(table, weights)
@@ -141,10 +150,19 @@ def summarise(
     if tol > 0 and n > min(32, max_rank):
         worthwhile = 0.7 * n if can_keep else math.inf
         projection, met = project(
-            kernel, points, weights, tol=tol, max_rank=max_rank, min_rank=min_rank, worthwhile=worthwhile
+            kernel,
+            points,
+            weights,
+            tol=tol,
+            aim=aim,
+            max_rank=max_rank,
+            min_rank=min_rank,
+            worthwhile=worthwhile,
         )
         if met or not can_keep:
-            return _compressed(projection, table.columns, tol), met
+            return _compressed(
+                projection, _trimmed_root(projection, trim * tol, min_rank), table.columns, tol
+            ), met
     return _kept(kernel, Table(points, table.columns), weights, tol), True
 
 # %% ../../nbs/api/21_expansions.ipynb #0ec19b03

@@ -26,7 +26,7 @@ def warm_seconds(call, budget=2.0):
 
 
 def interleaved_seconds(*calls, rounds=100):
-    """The median time of each call. They take turns, so that a drift in the machine's speed hits all alike."""
+    """The median time of each call. They take turns, so that a drift in speed hits all alike."""
     return np.median([[timeit(call, number=1) for call in calls] for _ in range(rounds)], axis=0)
 
 
