@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api/01_threads.ipynb #ed9f4b8f
+# %% ../nbs/api/01_threads.ipynb #f7dce9de
 import os
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -92,7 +93,12 @@ class Progress:
         if self.bar is not None:
             self.bar.close()
 
-# %% ../nbs/api/01_threads.ipynb #92a9e5c1
+# %% ../nbs/api/01_threads.ipynb #a8f00c68
+def _help(call: "weakref.ref[Any]") -> None:
+    if drain := call():
+        drain()
+
+
 def spread(work: Callable[[Task], Result], tasks: Sequence[Task], title: str | None = None) -> list[Result]:
     """`[work(task) for task in tasks]`, on every core."""
     if len(tasks) < 2:
@@ -110,7 +116,8 @@ def spread(work: Callable[[Task], Result], tasks: Sequence[Task], title: str | N
 
     in_pool = threading.current_thread().name.startswith("kwnb_")
     with serial_blas(), Progress(None if in_pool else title, len(tasks)) as progress:
-        helpers = [_shared.pool.submit(drain) for _ in range(min(_shared.helpers, len(tasks) - 1))]
+        call = weakref.ref(drain)  # a cancelled helper stays in the queue, and must not keep the data alive
+        helpers = [_shared.pool.submit(_help, call) for _ in range(min(_shared.helpers, len(tasks) - 1))]
         try:
             drain(progress.show)
         finally:

@@ -1,4 +1,5 @@
 import multiprocessing
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -32,6 +33,15 @@ def test_the_number_of_threads_does_not_matter(monkeypatch):
     expected = job(0)
     monkeypatch.setattr(_threads._shared, "helpers", 0)
     assert job(0) == pytest.approx(expected, abs=1e-9)
+
+
+def test_nested_work_is_freed_as_it_ends():
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    tracemalloc.start()
+    _threads.spread(lambda _: RBF(1)(X).sum(), range(200))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (3 + _threads._shared.helpers) * 8 * 600**2 + 50e6  # the allowance is for compiling
 
 
 def test_an_error_in_any_task_reaches_the_caller():
