@@ -72,3 +72,9 @@ def distinct_rows(table: Table, weights: Floats | None) -> tuple[Points, Floats]
     """The distinct rows, with their total weights scaled to sum to 1."""
     rows, merged = merge_rows(table, np.ones(len(table.points)) if weights is None else weights)
     return rows, merged / merged.sum()
+
+# %% ../nbs/api/09_ordering.ipynb #f1a8b5fe
+def evenly(masses: Floats, size: int) -> Indices:
+    """`size` rows, with repeats, at even steps through the cumulative masses."""
+    cumulative = masses.cumsum()
+    return np.asarray(cumulative.searchsorted((np.arange(size) + 0.5) * (cumulative[-1] / size)))

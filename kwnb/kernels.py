@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Kernel', 'RBF', 'Laplace', 'Matern', 'Polynomial', 'Linear']
 
-# %% ../nbs/api/11_kernels.ipynb #ffa04217
+# %% ../nbs/api/11_kernels.ipynb #9b11303b
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from kwnb._arguments import choice, count, number
 from kwnb._gram import Profile, radial_gram
 from kwnb._inputs import NanPolicy, Points, Table, aligned, read_points, reference
 from kwnb._native import Floats
-from kwnb._ordering import distinct_rows
+from kwnb._ordering import distinct_rows, evenly
 
 # %% ../nbs/api/11_kernels.ipynb #daeea0df
 class Kernel(ABC):
@@ -83,14 +83,14 @@ class Radial(_OnVectors):
     def _diag(self, X: Floats) -> Floats:
         return np.ones(len(X))
 
-# %% ../nbs/api/11_kernels.ipynb #05196782
+# %% ../nbs/api/11_kernels.ipynb #5dee12dd
 def median_squared_distance(points: Floats) -> float:
     """The median non-zero squared distance, among at most 1,000 rows spread evenly through the data."""
     rows, weights = distinct_rows(Table(points), None)
     if len(rows) < 2:
         raise ValueError("All rows are equal, so they set no scale for a kernel. Pass one, such as RBF(1).")
     size = min(len(points), 1000)
-    chosen = np.searchsorted(weights.cumsum(), (np.arange(size) + 0.5) / size)
+    chosen = evenly(weights, size)
     if chosen[0] == chosen[-1]:  # one row is repeated so often that the subsample missed all others
         chosen = np.linspace(0, len(rows) - 1, min(len(rows), size)).astype(np.intp)
     squared = pdist(rows[chosen], "sqeuclidean")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api/14_landmarks.ipynb #ffa04217
+# %% ../nbs/api/14_landmarks.ipynb #75b46fe0
 import math
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from kwnb._inputs import Points
 from kwnb._native import Floats, Indices, add_square, lower_times, mirrored, solve_lower
+from kwnb._ordering import evenly
 from kwnb._pivoting import Basis, Goal, pivot
 from kwnb._threads import blocks, serial_blas, spread
 from kwnb.kernels import Kernel, diagonal, gram
@@ -64,7 +65,7 @@ def _stream(
     first, second = (sum(terms[1:], terms[0]) for terms in zip(*parts))
     return shift + first, mirrored(second) - np.outer(first, first)
 
-# %% ../nbs/api/14_landmarks.ipynb #2c95fef8
+# %% ../nbs/api/14_landmarks.ipynb #cbd8f9e7
 def _measure(basis: Basis, points: Points, weights: Floats, energy: float, budget: float) -> Projection:
     """Project all points."""
     whitener = solve_lower(basis.cholesky, np.eye(len(basis.points)))
@@ -81,9 +82,7 @@ def _measure(basis: Basis, points: Points, weights: Floats, energy: float, budge
 
 def _subsample(chances: Floats, size: int) -> tuple[Indices, Floats]:
     """Rows drawn at even steps through `chances`, and the share of the draws that each took."""
-    cumulative = chances.cumsum()
-    draws = cumulative.searchsorted((np.arange(size) + 0.5) * (cumulative[-1] / size))
-    rows, counts = np.unique(draws, return_counts=True)
+    rows, counts = np.unique(evenly(chances, size), return_counts=True)
     return rows, counts / size
 
 # %% ../nbs/api/14_landmarks.ipynb #7972abd0

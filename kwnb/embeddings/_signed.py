@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/api/52_signed.ipynb #66cc2481
+# %% ../../nbs/api/52_signed.ipynb #ca01b024
 import math
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.linalg import cho_solve
 from kwnb._inputs import Points, Table
 from kwnb._means import MeanElement, kernel_sums
 from kwnb._native import Floats, Indices
-from kwnb._ordering import merge_rows
+from kwnb._ordering import evenly, merge_rows
 from kwnb._threads import serial_blas
 from kwnb.kernels import Kernel, Linear, diagonal, gram
 from kwnb.landmarks import project
@@ -43,13 +43,7 @@ def onto_simplex(weights: Floats) -> Floats:
     thresholds = (falling.cumsum() - 1) / np.arange(1, len(weights) + 1)
     return np.asarray(np.maximum(weights - thresholds[falling > thresholds][-1], 0))
 
-# %% ../../nbs/api/52_signed.ipynb #e9c8feca
-def evenly(masses: Floats, size: int) -> Indices:
-    """`size` rows, with repeats, at even steps through the cumulative masses."""
-    cumulative = masses.cumsum()
-    return np.asarray(cumulative.searchsorted((np.arange(size) + 0.5) * (cumulative[-1] / size)))
-
-
+# %% ../../nbs/api/52_signed.ipynb #238b328f
 def pool(weights: Floats, size: int) -> Indices:
     """At most `size` distinct rows of positive weight."""
     positive = np.flatnonzero(weights > 0)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/api/56_tuning.ipynb #e69d7393
+# %% ../../nbs/api/56_tuning.ipynb #54cc5143
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -15,12 +15,11 @@ import numpy as np
 
 from kwnb._inputs import Points, Table
 from kwnb._native import Floats
-from kwnb._ordering import merge_rows
+from kwnb._ordering import evenly, merge_rows
 from kwnb._pivoting import Goal, pivot
 from kwnb._threads import serial_blas
 from kwnb.embeddings._pairs import Product, Side, pack
 from kwnb.embeddings._scales import ScaledRBF, column_spreads, default_kernel
-from kwnb.embeddings._signed import evenly
 from kwnb.kernels import RBF, Kernel, Linear, diagonal
 
 # %% ../../nbs/api/56_tuning.ipynb #e4776fbb
