@@ -3,10 +3,13 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test bench export
+.PHONY: demo lab test bench export figures docs quarto
 
 demo: $(VENV)/.installed kwnb/_pivoting.py
 	$(BIN)/python -m kwnb
+
+lab: $(VENV)/.installed-dev
+	$(BIN)/jupyter lab nbs/index.ipynb $(LAB_OPTIONS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -25,6 +28,18 @@ export: $(VENV)/.installed-dev
 # Numba's cache of _pivoting holds a copy of the loops in _gram, and expires only with its own file.
 kwnb/_pivoting.py: kwnb/_gram.py
 	touch $@
+
+# Reruns the guides, and stores their pictures and the README's. For some only: make figures GUIDES="index 03"
+figures: $(VENV)/.installed-dev
+	$(BIN)/python tests/notebooks.py $(GUIDES)
+
+docs: quarto $(VENV)/.installed-dev
+	$(BIN)/nbdev-docs
+	@echo "The site is in _docs/. Open _docs/index.html."
+
+# Without this check, nbdev would try to install quarto with sudo.
+quarto:
+	@command -v quarto >/dev/null || { echo "make docs needs quarto on PATH. See https://quarto.org/docs/get-started/" >&2; exit 1; }
 
 $(VENV)/.installed: settings.ini setup.py pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable .
