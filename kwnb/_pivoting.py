@@ -17,12 +17,12 @@ from kwnb._inputs import Points
 from kwnb._native import Floats, Indices, jit, jit_sums, lower_times, solve_lower, wide_vectors
 from kwnb.kernels import Kernel, Radial, diagonal, gram, is_built_in
 
-# %% ../nbs/api/13_pivoting.ipynb #093f57ae
+# %% ../nbs/api/13_pivoting.ipynb #3e6ec5f6
 @dataclass(frozen=True)
 class Basis:
     kernel: Kernel
     points: Points
-    cholesky: Floats
+    cholesky: Floats  # only its lower triangle counts
 
     def features(self, X: Points) -> Floats:
         """Orthonormal coordinates of the projected points, one column a point."""
@@ -157,7 +157,7 @@ def _hopeless(rank: int, added: int, before: float, after: float, budget: float,
         return False
     return bool(added * math.log(after / budget) > (worthwhile - rank) * math.log(before / after))
 
-# %% ../nbs/api/13_pivoting.ipynb #b2f51804
+# %% ../nbs/api/13_pivoting.ipynb #a97ded82
 def pivot(
     kernel: Kernel, points: Points, weights: Floats, goal: Goal, start: Basis | None = None
 ) -> tuple[Basis, Floats, bool]:
@@ -199,7 +199,7 @@ def pivot(
         ):
             break
     cholesky, landmarks = np.zeros((rank, rank)), points[chosen[first:rank]]
-    cholesky[first:] = np.tril(features[:rank].take(chosen[first:rank], axis=1).T, first)
+    cholesky[first:] = features[:rank].take(chosen[first:rank], axis=1).T
     if start:
         cholesky[:first, :first], landmarks = start.cholesky, np.concatenate([start.points, landmarks])
     return Basis(kernel, landmarks, cholesky), features[:rank], bool(state[0] <= goal.budget(state[1]))

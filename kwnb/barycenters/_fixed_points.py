@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/api/40_fixed_points.ipynb #d348f75d
+# %% ../../nbs/api/40_fixed_points.ipynb #90c1940c
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from kwnb._native import Floats, thin_svd
-from kwnb._threads import Progress, serial_blas, spread
+from kwnb._threads import Progress, spread
 from kwnb._warnings import warn
 from kwnb.geodesics import correlations
 from kwnb.traces import gain
@@ -39,11 +39,11 @@ def _extrapolated(history: Sequence[tuple[Floats, Floats]]) -> Floats:
     amounts = np.linalg.lstsq(changes @ changes.T, changes @ (image - guess).ravel(), rcond=1e-12)[0]
     return np.asarray(image - sum(amount * (image - y) for amount, (_, y) in zip(amounts, earlier)))
 
-# %% ../../nbs/api/40_fixed_points.ipynb #c93a2a0d
+# %% ../../nbs/api/40_fixed_points.ipynb #d621c570
 def _minimise(step: Callable[[Floats], tuple[Floats, float]], guess: Floats, stall: float) -> Floats:
     history: list[tuple[Floats, Floats]] = []
     objectives: list[float] = []
-    with serial_blas(), Progress("Barycenter", None) as progress:
+    with Progress("Barycenter", None) as progress:
         for done in range(MOST_STEPS):
             image, objective = step(guess)
             if len(history) > 1 and objective > objectives[-1] + 1e-14:

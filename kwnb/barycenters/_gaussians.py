@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/api/41_gaussian_barycenters.ipynb #4bd7bf17
+# %% ../../nbs/api/41_gaussian_barycenters.ipynb #6db9de0b
 from collections.abc import Sequence
 
 import numpy as np
 
 from kwnb._native import Floats
+from kwnb._threads import serial_blas
 from kwnb._warnings import warn
 from kwnb.barycenters._fixed_points import debiased_factor, plain_factor
 from kwnb.gaussians._algebra import blend, frame
@@ -27,7 +28,8 @@ def _warn_of_collapse(variances: Floats, epsilon: float, in_input_space: bool) -
             f"is below epsilon / 2 = {epsilon / 2:g}. Lower epsilon, or pass debiased=True."
         )
 
-# %% ../../nbs/api/41_gaussian_barycenters.ipynb #b64b9cc8
+# %% ../../nbs/api/41_gaussian_barycenters.ipynb #12044b66
+@serial_blas()
 def gaussian_barycenter(
     items: Sequence[Gaussian], shares: Floats, epsilon: float = 0.0, debiased: bool = False
 ) -> Gaussian:

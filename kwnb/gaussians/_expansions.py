@@ -22,7 +22,7 @@ from kwnb.kernels import Kernel, Polynomial, diagonal, gram, is_built_in
 from kwnb.landmarks import Projection, project
 from kwnb.traces import centre_columns, centre_rows
 
-# %% ../../nbs/api/21_expansions.ipynb #093f57ae
+# %% ../../nbs/api/21_expansions.ipynb #3260c59f
 @dataclass(frozen=True, eq=False)
 class Expansion:
     kernel: Kernel
@@ -51,7 +51,7 @@ class Expansion:
     def against(self, X: Points) -> tuple[Floats, Floats]:
         """⟨m, φ(x)⟩ and Aᵀφ(x), one column a point."""
         K = gram(self.kernel, self.table.points, X)
-        means = self.mean @ K
+        means = np.einsum("i,ij->j", self.mean, K)  # `@` would wake NumPy's threads, to fight SciPy's next
         if self.factor is not None:
             return means, self.factor.T @ K
         centre_columns(K, means, np.sqrt(self.mean))
@@ -75,12 +75,12 @@ class Expansion:
             )
         return replace(self, table=Table(self.table.points.take(order, axis=1), columns))
 
-# %% ../../nbs/api/21_expansions.ipynb #1821f7b2
+# %% ../../nbs/api/21_expansions.ipynb #4cd21606
 def cross_expansions(a: Expansion, b: Expansion) -> tuple[float, Floats]:
     """⟨m₀, m₁⟩ and the cross matrix AᵀB."""
     means, M = a.against(b.table.points)
     if b.factor is None:
-        centre_rows(M, M @ b.mean, np.sqrt(b.mean))
+        centre_rows(M, np.einsum("ij,j->i", M, b.mean), np.sqrt(b.mean))
     return float(means @ b.mean), M if b.factor is None else M @ b.factor
 
 
