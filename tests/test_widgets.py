@@ -126,6 +126,12 @@ def test_a_weight_slider_sets_its_component_and_follows_the_menu():
     assert explorer.facts["ordinary W₂²"] == pytest.approx(ot.wasserstein_1d(grid, grid, p, q, p=2), abs=5e-4)
 
 
+def test_a_weight_that_the_browser_snaps_to_a_step_is_still_the_samples_own():
+    explorer = widgets.explore_mixtures(*two_samples())
+    own = explorer.facts["d"]
+    assert explorer.set(weight_a=0.33).facts["d"] == own != explorer.set(weight_a=0.34).facts["d"]
+
+
 def test_a_cohort_shows_its_own_numbers_and_a_test_only_until_something_moves():
     table = long_table(*two_samples())
     cohort = kwnb.Cohort(table, sample="donor", label="gate", scale="standard")
@@ -176,6 +182,16 @@ def test_a_warning_is_shown_for_as_long_as_it_holds():
         assert not messages(explorer.set(gamma=start))
         assert "AccuracyWarning" in messages(explorer.set(gamma=30 * start))
     assert warnings.filters[0][0] == "error"
+
+
+def test_an_observation_that_the_prior_rules_out_is_warned_of():
+    rng = np.random.default_rng(0)
+    theta, kernel = rng.uniform(5, 45, 4000), kwnb.RBF(0.04)
+    likelihood = kwnb.ConditionalEmbedding(theta, rng.normal(theta, 2.5), kernel_x=kernel, kernel_y=kernel)
+    explorer = widgets.explore_bayes(likelihood).set(prior_mean=25, prior_sd=2.5)
+    assert not messages(explorer.set(observation=28))
+    assert explorer.facts["mean"] == pytest.approx(26.5, abs=0.3)
+    assert "observation unlikely" in messages(explorer.set(observation=38))
 
 
 def test_a_failure_is_shown_as_text_and_raised_and_can_be_left_behind():

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['explore_bayes']
 
-# %% ../../nbs/api/85_explore_bayes.ipynb #396f071e
+# %% ../../nbs/api/85_explore_bayes.ipynb #bafd9adf
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from kwnb._native import Floats
+from kwnb._warnings import warn
 from kwnb.embeddings._bayes import kernel_bayes
 from kwnb.embeddings._conditional import ConditionalEmbedding
 from kwnb.embeddings._embedding import Embedding
@@ -30,7 +31,7 @@ from kwnb.widgets._slices import (
     slice_panel,
 )
 
-# %% ../../nbs/api/85_explore_bayes.ipynb #be4c6121
+# %% ../../nbs/api/85_explore_bayes.ipynb #592e5f6b
 QUANTILES = ndtri((np.arange(400) + 0.5) / 400)
 
 
@@ -38,10 +39,22 @@ def _prior_controls(parameters: Floats) -> dict[str, Any]:
     centre, span = (parameters.max() + parameters.min()) / 2, np.ptp(parameters)
     return {
         "prior_mean": slider("prior mean", centre, centre - span / 4, centre + span / 4),
-        "prior_sd": slider("prior s.d.", span / 8, span / 32, span / 5, 54),
+        "prior_sd": slider("prior s.d.", span / 8, span / 20, span / 5),
     }
 
-# %% ../../nbs/api/85_explore_bayes.ipynb #57f61417
+# %% ../../nbs/api/85_explore_bayes.ipynb #12b7aa72
+SURPRISING = 0.25
+
+
+def _warn_of_surprise(predicted: Embedding, observation: tuple[float, ...]) -> None:
+    typical = predicted(predicted.points[:: len(predicted.points) // 100 + 1]).max()
+    if predicted(observation)[0] < SURPRISING * typical:
+        warn(
+            "This prior makes the observation unlikely. Few simulations support both, so the posterior "
+            "may be far off. Widen the prior, or move it towards the observation."
+        )
+
+# %% ../../nbs/api/85_explore_bayes.ipynb #fa04daed
 def explore_bayes(likelihood: ConditionalEmbedding, *, exact: Callable[..., Any] | None = None) -> Explorer:
     """Move a normal prior and the observation, and see the posterior of one parameter.
 
@@ -69,6 +82,7 @@ def explore_bayes(likelihood: ConditionalEmbedding, *, exact: Callable[..., Any]
     @remembered
     def update(mean: float, sd: float, observation: tuple[float, ...], method: Any) -> Embedding:
         prior = Embedding(mean + sd * QUANTILES, kernel=likelihood.kernel_x)
+        _warn_of_surprise(likelihood.marginal(prior), observation)
         return kernel_bayes(prior, likelihood, observation, method=method)
 
     def posterior(now: Settings) -> Embedding:

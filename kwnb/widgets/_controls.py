@@ -18,32 +18,30 @@ from kwnb._native import Floats
 from kwnb.mixtures import Mixture
 from kwnb.widgets._panels import Settings
 
-# %% ../../nbs/api/72_controls.ipynb #c09bca71
+# %% ../../nbs/api/72_controls.ipynb #f1ef7201
 def look(label: str) -> dict[str, Any]:
     return {
         "description": f'<span class="tex2jax_ignore mathjax_ignore">{escape(label)}</span>',
         "description_allow_html": True,
         "tooltip": label,
-        "style": {"description_width": "130px"},
-        "layout": {"width": "390px"},
+        "style": {"description_width": "120px"},
+        "layout": {"width": "400px"},
     }
 
 
 def menu(label: str, options: Iterable[Any], index: int = 0) -> Any:
     return ipywidgets.Dropdown(options=[(str(item), item) for item in options], index=index, **look(label))
 
-# %% ../../nbs/api/72_controls.ipynb #0b0d4528
-def slider(label: str, value: float, low: float, high: float, steps: int = 100) -> Any:
-    step = (high - low) / steps
-    digits = f".{math.ceil(math.log10(max(abs(low), abs(high)) / step)) + 1}g"
+# %% ../../nbs/api/72_controls.ipynb #4b31d7f0
+def slider(label: str, value: float, low: float, high: float, step: float | None = None) -> Any:
+    digits = f".{math.ceil(math.log10(100 * max(abs(low), abs(high)) / (high - low))) + 1}g"
     return ipywidgets.FloatSlider(value, min=low, max=high, step=step, readout_format=digits, **look(label))
 
 
 def log_slider(label: str, centre: float, decades: float) -> Any:
     low, high = math.log10(centre) - decades, math.log10(centre) + decades
-    step = decades / 10
     return ipywidgets.FloatLogSlider(
-        centre, min=low, max=high, step=step, readout_format=".3g", **look(label)
+        centre, min=low, max=high, step=None, readout_format=".3g", **look(label)
     )
 
 
@@ -51,7 +49,10 @@ def sweep(control: Any, size: int) -> Floats:
     """Evenly spaced values over the range of a logarithmic slider."""
     return np.asarray(np.logspace(control.min, control.max, size))
 
-# %% ../../nbs/api/72_controls.ipynb #054b40b1
+# %% ../../nbs/api/72_controls.ipynb #ae383d33
+WEIGHT_STEP = 0.01
+
+
 def with_share(weights: Floats, index: int, share: float) -> Floats:
     rest = np.delete(weights, index)
     rest = rest / rest.sum() if rest.any() else np.full(len(rest), 1 / len(rest))
@@ -62,7 +63,7 @@ def weight_controls(side: str, mixture: Mixture) -> dict[str, Any]:
     if len(mixture.names) == 1:
         return {}
     component = menu(f"component of {side}", mixture.names)
-    share = slider("its weight", mixture.weights[0], 0, 1)
+    share = slider(f"its weight in {side}", mixture.weights[0], 0, 1, WEIGHT_STEP)
     component.observe(lambda change: share.set_trait("value", mixture.weights[change.new]), "index")
     return {f"component_{side}": component, f"weight_{side}": share}
 
@@ -70,5 +71,6 @@ def weight_controls(side: str, mixture: Mixture) -> dict[str, Any]:
 def chosen_weights(side: str, mixture: Mixture, now: Settings) -> tuple[float, ...]:
     if len(mixture.names) == 1:
         return (1.0,)
-    index = mixture.names.index(now[f"component_{side}"])
-    return tuple(with_share(mixture.weights, index, now[f"weight_{side}"]))
+    index, share = mixture.names.index(now[f"component_{side}"]), now[f"weight_{side}"]
+    unmoved = abs(share - mixture.weights[index]) <= 0.501 * WEIGHT_STEP
+    return tuple(mixture.weights if unmoved else with_share(mixture.weights, index, share))

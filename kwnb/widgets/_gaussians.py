@@ -99,7 +99,7 @@ def _bars(path: Any) -> Panel:
 
     return Panel(backdrop, foreground)
 
-# %% ../../nbs/api/74_explore_gaussians.ipynb #3609454c
+# %% ../../nbs/api/74_explore_gaussians.ipynb #4fbe7a52
 def explore_gaussians(a: Gaussian, b: Gaussian) -> Explorer:
     """Reshape two input-space Gaussians, and follow the geodesic between them.
 
@@ -107,11 +107,11 @@ def explore_gaussians(a: Gaussian, b: Gaussian) -> Explorer:
     `stretch_b` and, in two or more dimensions, `turn_a` and `turn_b` in degrees.
     """
     a, b, plane = input_gaussians(a, b)
-    controls = {"t": slider("t", 0.5, 0, 1), "separation": slider("separation", 1, 0, 1)}
+    controls = {"t": slider("t", 0.5, 0, 1, 0.01), "separation": slider("separation", 1, 0, 1, 0.01)}
     for side in "ab":
-        controls[f"stretch_{side}"] = slider(f"stretch {side}", 1, 0, MOST_STRETCH, 30)
+        controls[f"stretch_{side}"] = slider(f"stretch {side}", 1, 0, MOST_STRETCH, 0.05)
         if not plane.is_line:
-            controls[f"turn_{side}"] = slider(f"turn {side} (degrees)", 0, -90, 90, 36)
+            controls[f"turn_{side}"] = slider(f"turn {side} (degrees)", 0, -90, 90, 5)
 
     @remembered
     def point(t: float, separation: float, *changes: tuple[float, float]) -> Gaussian:

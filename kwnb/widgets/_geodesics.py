@@ -74,7 +74,7 @@ def _densities(
 
     return Panel(backdrop, foreground, left=0.5)
 
-# %% ../../nbs/api/78_explore_geodesics.ipynb #31c161f2
+# %% ../../nbs/api/78_explore_geodesics.ipynb #78a103ce
 def explore_geodesics(a: Gaussian | Mixture, b: Gaussian | Mixture) -> Explorer:
     """Follow the mixture geodesic and the ordinary W₂ geodesic between two mixtures on the line.
 
@@ -91,7 +91,9 @@ def explore_geodesics(a: Gaussian | Mixture, b: Gaussian | Mixture) -> Explorer:
         raise ValueError("A component of a or b is a single point, so it has no density. Give it a variance.")
     grid = np.union1d(support(start.a, 4, 120), support(start.b, 4, 120))
     grid = np.union1d(grid, np.linspace(grid[0], grid[-1], 500))
-    controls = weight_controls("a", start.a) | weight_controls("b", start.b) | {"t": slider("t", 0.5, 0, 1)}
+    controls = (
+        weight_controls("a", start.a) | weight_controls("b", start.b) | {"t": slider("t", 0.5, 0, 1, 0.01)}
+    )
     solved, quantiles = remembered(start.with_weights), remembered(lambda r: Quantiles.of(r.a, r.b))
 
     def result_at(now: Settings) -> Transport:

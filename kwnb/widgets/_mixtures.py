@@ -103,7 +103,7 @@ def _path(samples: tuple[Sample, Sample], plane: Plane, between: Callable[[Setti
 
     return Panel(backdrop, foreground)
 
-# %% ../../nbs/api/77_explore_mixtures.ipynb #f2a7b1ac
+# %% ../../nbs/api/77_explore_mixtures.ipynb #d7e660aa
 def explore_mixtures(
     X: Any, Y: Any, labels_x: Any = None, labels_y: Any = None, *, nan_policy: NanPolicy = "raise"
 ) -> Explorer:
@@ -126,7 +126,11 @@ def explore_mixtures(
     interpolated = remembered(Transport.interpolate)
     start = recorded(compared, gamma.value)[0]
     controls = weight_controls("a", start.a) | weight_controls("b", start.b)
-    controls |= {"gamma": gamma, "t": slider("t", 0.5, 0, 1), "show": menu("function", ["mean", "variance"])}
+    controls |= {
+        "gamma": gamma,
+        "t": slider("t", 0.5, 0, 1, 0.01),
+        "show": menu("function", ["mean", "variance"]),
+    }
 
     def result_at(now: Settings) -> Transport:
         weights = chosen_weights("a", start.a, now), chosen_weights("b", start.b, now)

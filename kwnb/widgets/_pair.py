@@ -43,7 +43,7 @@ class Pair:
             return {"matched mass": float(self.matching().plan.sum())}
         return {"p": self.test().pvalue} if show == "test" else {}
 
-# %% ../../nbs/api/86_pair.ipynb #40340e7c
+# %% ../../nbs/api/86_pair.ipynb #cd075436
 def _draw_match(ax: Axes, pair: Pair) -> None:
     matching, distances = pair.matching(), np.sqrt(pair.transport.cost)
     draw_grid(ax, distances, distances.min(), distances.max())
@@ -56,6 +56,7 @@ def plan_panel(cohort: Cohort, pair_at: Callable[[Settings], Pair]) -> Panel:
     def backdrop(ax: Axes, now: Settings) -> None:
         if now["show"] == "test":
             pair_at(now).test().plot(ax).set_title("The test")
+            ax.locator_params(axis="x", nbins=5)
             legend_below(ax, *ax.get_legend_handles_labels(), 2)
         else:
             rows, columns = (

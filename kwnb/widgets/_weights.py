@@ -73,7 +73,7 @@ def _table(result_at: Callable[[Settings], Transport]) -> Panel:
 
     return Panel(backdrop, foreground, **margins(SHARES, SHARES))
 
-# %% ../../nbs/api/82_explore_weights.ipynb #111475ab
+# %% ../../nbs/api/82_explore_weights.ipynb #a94c5a5e
 def explore_weights(
     X: Any, Y: Any, labels_x: Any, labels_y: Any, *, nan_policy: NanPolicy = "raise"
 ) -> Explorer:
@@ -93,7 +93,7 @@ def explore_weights(
         lambda value, share: compare((subsample(first, share), subsample(second, share)), RBF(value))
     )
     start = recorded(solve, gamma.value, 1.0)[0]
-    controls = {"gamma": gamma, "share": slider("share of points", 1, 0.05, 1, 19)}
+    controls = {"gamma": gamma, "share": slider("share of points", 1, 0.05, 1, 0.05)}
     for side, name, mixture in (("a", "labels_x", start.a), ("b", "labels_y", start.b)):
         if len(mixture.names) < 2:
             raise ValueError(
