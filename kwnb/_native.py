@@ -60,7 +60,7 @@ def _routine(library: str, name: str, n_arguments: int) -> Any:
 
 def _pointer(argument: Any) -> Any:
     if isinstance(argument, np.ndarray):  # from_buffer refuses one that is not contiguous and writable
-        return ctypes.byref(_ANY_BUFFER.from_buffer(argument))
+        return ctypes.byref(_ANY_BUFFER.from_buffer(cast(Any, argument)))
     return _constant(argument)
 
 
