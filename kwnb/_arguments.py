@@ -73,7 +73,7 @@ def shares(weights: Any, name: str, size: int, names: Names | None = None) -> Fl
         positional = isinstance(weights.index, pd.RangeIndex) and set(weights.index) != set(names)
         weights = weights if positional else weights.to_dict()
     if names is not None and isinstance(weights, Mapping):
-        if set(weights) != set(names):
+        if {key for key, weight in weights.items() if key in names or weight} != set(names):
             raise ValueError(f"{name} must name exactly {listed(names)}; got {listed(list(weights))}.")
         weights = [weights[key] for key in names]
     values = real_array(weights, name)

@@ -57,10 +57,18 @@ def _sort_objects(points: Points) -> tuple[Indices, Indices]:
     order = keys.argsort()
     return order, np.flatnonzero(keys[order[1:]] == keys[order[:-1]]) + 1
 
+
+def _sort(table: Table) -> tuple[Indices, Indices]:
+    return _sort_objects(table.points) if table.points.dtype == object else _sort_vectors(table)
+
 # %% ../nbs/api/09_ordering.ipynb #b6a1a1a7
+def canonical_order(table: Table) -> Indices:
+    return _sort(table)[0]
+
+
 def merge_rows(table: Table, amounts: Floats) -> tuple[Points, Floats]:
     """A copy of the distinct rows in canonical order, and the sum of each one's rows of `amounts`."""
-    order, repeats = _sort_objects(table.points) if table.points.dtype == object else _sort_vectors(table)
+    order, repeats = _sort(table)
     merged = amounts.take(order, axis=0)
     if len(repeats):
         starts = np.delete(np.arange(len(order)), repeats)

@@ -24,22 +24,28 @@ class PrincipalAxes:
     coefficients: Floats  # (r, axes)
     centre: Floats
     variances: Floats
+    total_variance: float  # along every axis, found or not
 
     def scores(self, X: Points) -> Floats:
         """Coordinates along the axes, one row a point."""
+        scores = np.empty((len(X), len(self.variances)))
 
-        def at(rows: slice) -> Floats:
-            return gram(self.kernel, X[rows], self.landmarks) @ self.coefficients - self.centre
+        def fill(rows: slice) -> None:
+            scores[rows] = gram(self.kernel, X[rows], self.landmarks) @ self.coefficients - self.centre
 
-        return np.vstack(spread(at, blocks(len(X), 1024), "Projecting"))
+        spread(fill, blocks(len(X), 1024), "Projecting")
+        return scores
 
 # %% ../nbs/api/44_principal.ipynb #3d4ff7a8
-def principal_axes(kernel: Kernel, points: Points, weights: Floats, size: int) -> PrincipalAxes:
-    """At most `size` leading axes of distinct points in canonical order, found on a few hundred landmarks."""
-    projection, _ = project(kernel, points, weights, tol=1e-6, max_rank=max(500, 4 * size))
-    variances, vectors = np.linalg.eigh(projection.cov)
-    leading = np.argsort(-variances)[: min(size, max((variances > 1e-12 * projection.energy).sum(), 1))]
+def principal_axes(
+    kernel: Kernel, points: Points, weights: Floats, size: int, *, tol: float, max_rank: int
+) -> PrincipalAxes:
+    """At most `size` leading axes of distinct points in canonical order, in the span of their landmarks."""
+    projection, _ = project(kernel, points, weights, tol=tol, max_rank=max_rank)
+    (variances, vectors), rounding = np.linalg.eigh(projection.cov), 1e-12 * projection.energy
+    leading = np.argsort(-variances)[: min(size, max((variances > rounding).sum(), 1))]
     axes, basis = vectors[:, leading], projection.basis
+    total = projection.energy - float(projection.mean @ projection.mean) - rounding
     return PrincipalAxes(
-        kernel, basis.points, basis.coefficients(axes), projection.mean @ axes, variances[leading]
+        kernel, basis.points, basis.coefficients(axes), projection.mean @ axes, variances[leading], total
     )

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../nbs/api/05_samples.ipynb #a8b01a96
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ def sorted_names(names: list[Any]) -> list[Any]:
 def encode(labels: Any) -> tuple[Indices, Names]:
     """A code for each label, and the distinct labels in sorted order."""
     codes, distinct = pd.factorize(labels if hasattr(labels, "dtype") else pd.Series(list(labels)))
+    distinct = pd.Index(distinct) if distinct.dtype.kind in "mM" else distinct  # item() would give integers
     found = [name.item() if isinstance(name, np.generic) else name for name in distinct]
     names = sorted_names([name for name in found if not isinstance(name, str) or name.strip()])
     position = {name: index for index, name in enumerate(names)}
@@ -45,7 +47,7 @@ def rows_by_code(codes: Indices, n_codes: int) -> list[Indices]:
 def warn_of_look_alikes(names: Names, what: str = "Labels") -> None:
     spellings = defaultdict(list)
     for name in names:
-        spellings[" ".join(str(name).split()).casefold()].append(name)
+        spellings[" ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()].append(name)
     for group in spellings.values():
         if len(group) > 1:
             warn(
@@ -55,7 +57,7 @@ def warn_of_look_alikes(names: Names, what: str = "Labels") -> None:
             )
 
 
-def _warn_of_label_column(table: Table, codes: Indices, names: Names, name: str) -> None:
+def warn_of_label_column(table: Table, codes: Indices, names: Names, name: str) -> None:
     if table.points.ndim < 2 or len(names) < 2 or not all(isinstance(n, int | float) for n in names):
         return
     values = np.array(names, dtype=float)
@@ -94,6 +96,11 @@ class Sample:
         return [Group(name, rows, self.weights[rows]) for name, rows in positive]
 
 # %% ../nbs/api/05_samples.ipynb #458a1deb
+def _is_all_ones(column: Any) -> bool:
+    """Whether one column holds the responsibilities of a single component, rather than labels."""
+    return isinstance(column, np.ndarray) and column.dtype.kind == "f" and np.allclose(column, 1)
+
+
 def _read_labels(labels: Any, n: int, name: str, nan_policy: NanPolicy) -> tuple[Any, Names, Mask]:
     """Codes or responsibilities, their names, and the rows that have neither."""
     if isinstance(labels, str) or not hasattr(labels, "__len__"):
@@ -102,7 +109,7 @@ def _read_labels(labels: Any, n: int, name: str, nan_policy: NanPolicy) -> tuple
         raise ValueError(f"{name} has {len(labels)} entries for {n} rows; it needs one for each row.")
     if isinstance(labels, list) and isinstance(labels[0], list | np.ndarray):
         labels = np.asarray(labels)
-    if getattr(labels, "ndim", 1) == 2 and labels.shape[1] > 1:
+    if getattr(labels, "ndim", 1) == 2 and (labels.shape[1] > 1 or _is_all_ones(labels)):
         matrix = as_table(labels, name)
         missing = incomplete_rows(matrix, name, nan_policy)
         present = matrix.points[~missing]
@@ -151,5 +158,5 @@ def read_sample(
     )
     warn_of_look_alikes(names)
     if membership.ndim == 1:
-        _warn_of_label_column(table, membership, names, name)
+        warn_of_label_column(table, membership, names, name)
     return Sample(table, membership, names, weights)

@@ -61,7 +61,8 @@ class Transport:
             self.a.weights @ self.a._rounding + self.b.weights @ self.b._rounding + 1e-26 * self.squared
         )
         margin = self.a.error + self.b.error + math.sqrt(rounding)
-        low, high = math.sqrt(max(self.squared - self._doubt, 0)), math.sqrt(self.squared + self._doubt)
+        doubt = self._doubt + self._misplaced()
+        low, high = math.sqrt(max(self.squared - doubt, 0)), math.sqrt(self.squared + doubt)
         return max(low - margin, 0.0), high + margin
 
     @property
@@ -119,6 +120,12 @@ class Transport:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the plan as bands between the two sets of components."""
         return draw_plan(self._plan, self.a.names, self.b.names, f"distance {self.distance:.4g}", ax)
+
+    def _misplaced(self) -> float:
+        """What the rounding in the plan's margins could cost, which counts beside tiny weights."""
+        p, q = self.a.weights, self.b.weights
+        mass = abs(self._plan.sum(axis=1) - p).sum() + abs(self._plan.sum(axis=0) - q).sum()
+        return float(mass * self._costs.values[np.ix_(p > 0, q > 0)].max())
 
     def __repr__(self) -> str:
         low, high = self.bounds

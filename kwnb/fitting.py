@@ -6,7 +6,7 @@
 __all__ = ['KernelGaussianMixture']
 
 # %% ../nbs/api/45_fitting.ipynb #8cc7c34d
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,17 @@ from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from kwnb._arguments import count
-from kwnb._inputs import NanPolicy, Points, Table, as_table, column_order, read_points, read_queries
+from kwnb._arguments import Seed, count
+from kwnb._inputs import (
+    NanPolicy,
+    Points,
+    Table,
+    as_table,
+    column_order,
+    incomplete_rows,
+    read_points,
+    read_queries,
+)
 from kwnb._native import Floats, Indices
 from kwnb._ordering import merge_rows
 from kwnb._principal import principal_axes
@@ -66,6 +75,13 @@ def _best_em(
     fitted = [model.set_params(max_iter=500).fit(trial) for model in models if model.n_components == size]
     return max(fitted, key=lambda model: model.score(trial)).set_params(warm_start=True).fit(scores)
 
+
+def _generator(seed: Seed | np.random.RandomState) -> np.random.RandomState:
+    """The kind of generator that scikit-learn takes. Given None, it would draw from NumPy's global one."""
+    if seed is None or isinstance(seed, np.random.Generator):
+        seed = int(np.random.default_rng(seed).integers(2**32))
+    return cast(np.random.RandomState, check_random_state(seed))
+
 # %% ../nbs/api/45_fitting.ipynb #9bd6ad03
 class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     """Find sub-populations without labels: a Gaussian mixture on leading kernel principal components.
@@ -83,7 +99,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         How many starts to try of each kind, k-means and random.
     random_state : int, optional
     nan_policy : "raise" or "omit"
-        Whether `fit` refuses or drops rows with NaN or infinity. Predictions always refuse them.
+        Whether fitting refuses or drops rows with NaN or infinity. `predict` always refuses them.
 
     Attributes
     ----------
@@ -99,7 +115,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         kernel: Kernel | None = None,
         n_features: int = 10,
         n_init: int = 10,
-        random_state: int | np.random.RandomState | None = None,
+        random_state: Seed | np.random.RandomState = None,
         nan_policy: NanPolicy = "raise",
     ) -> None:
         self.n_components, self.kernel, self.n_features = n_components, kernel, n_features
@@ -124,11 +140,18 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         # Products of raw coordinates lose their digits far from the origin.
         self._origin = distinct[len(distinct) // 2].copy() if type(kernel) is Linear else None
         self._like = Table(distinct[:1].copy(), table.columns)
-        self._axes = principal_axes(kernel, self._moved(distinct), repeats / repeats.sum(), n_axes)
+        self._axes = principal_axes(
+            kernel,
+            self._moved(distinct),
+            repeats / repeats.sum(),
+            n_axes,
+            tol=1e-6,
+            max_rank=max(500, 4 * n_axes),
+        )
         points = distinct.repeat(repeats.astype(np.intp), axis=0)
         scores = self._scaled(points)
         with serial_blas(), threadpool_limits(1, "openmp"):  # the trials are too small to share out
-            self._em = _best_em(kernel, points, scores, size, n_init, check_random_state(self.random_state))
+            self._em = _best_em(kernel, points, scores, size, n_init, _generator(self.random_state))
         sample = Sample(
             Table(points, table.columns), self._em.predict_proba(scores), tuple(range(size)), None
         )
@@ -140,7 +163,11 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.predict_proba(X).argmax(axis=1))
 
     def fit_predict(self, X: Any, y: Any = None) -> Indices:
-        return self.fit(X).predict(X)
+        """Fit, and return each point's likeliest component. Omitted rows get −1."""
+        table = as_table(X, "X", vectors=takes_vectors(self.fit(X).kernel_))
+        labels, complete = np.full(len(table.points), -1), ~incomplete_rows(table, "X", self.nan_policy)
+        labels[complete] = self._em.predict(self._scaled(table.points[complete]))
+        return labels
 
     def predict_proba(self, X: Any) -> Floats:
         """The responsibilities, of shape (n, n_components)."""

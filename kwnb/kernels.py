@@ -8,10 +8,11 @@ __all__ = ['Kernel', 'RBF', 'Laplace', 'Matern', 'Polynomial', 'Linear']
 # %% ../nbs/api/11_kernels.ipynb #9b11303b
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import pdist
 
 from kwnb._arguments import choice, count, number
@@ -21,11 +22,28 @@ from kwnb._native import Floats
 from kwnb._ordering import distinct_rows, evenly
 
 # %% ../nbs/api/11_kernels.ipynb #daeea0df
+def same_value(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    if is_dataclass(a) and type(a) is type(b):
+        return all(same_value(getattr(a, f.name), getattr(b, f.name)) for f in fields(a) if f.compare)
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(same_value(value, b[key]) for key, value in a.items())
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(same_value, a, b))
+    if isinstance(a, pd.DataFrame | pd.Series):
+        return bool(a.equals(b))
+    if np.shape(a) != np.shape(b):
+        return False
+    return bool(np.all((a == b) | ((a != a) & (b != b))))  # NaN equals NaN here
+
+# %% ../nbs/api/11_kernels.ipynb #cfff827c
 class Kernel(ABC):
     """A positive semi-definite kernel. Subclass it with `__call__` and `diag` to write your own.
 
-    Numeric points arrive as an (n, d) float array, and all others (strings, graphs, images) as a 1-D
-    array of objects, which must be picklable. Both methods may be called from several threads at once.
+    Numbers, and equally long lists of them, arrive as an (n, d) float array. All other points (strings,
+    graphs, images) arrive as a 1-D array of objects, which must be picklable; so do the entries of such an
+    array. Both methods may be called from several threads at once.
     Two kernels are equal if their classes and attributes are.
     """
 
@@ -38,11 +56,7 @@ class Kernel(ABC):
         """The n values k(xᵢ, xᵢ)."""
 
     def __eq__(self, other: object) -> bool:
-        if type(self) is not type(other) or vars(self).keys() != vars(other).keys():
-            return False
-        return all(
-            v is vars(other)[key] or np.array_equal(v, vars(other)[key]) for key, v in vars(self).items()
-        )
+        return type(self) is type(other) and same_value(self.__getstate__(), other.__getstate__())
 
     def __hash__(self) -> int:
         return hash(type(self))
@@ -211,7 +225,7 @@ def _checked(values: Any, shape: tuple[int, ...], source: str) -> Floats:
         raise ValueError(f"{source} returned NaN or infinity; kernel values must be finite.")
     return result
 
-# %% ../nbs/api/11_kernels.ipynb #cfff827c
+# %% ../nbs/api/11_kernels.ipynb #8d715b14
 def gram(kernel: Kernel, X: Points, Y: Points) -> Floats:
     """A new Gram matrix, between points that are already checked."""
     if isinstance(kernel, _OnVectors) and is_built_in(kernel):
@@ -230,7 +244,7 @@ def diagonal(kernel: Kernel, X: Points) -> Floats:
 
 
 def check_same_kernel(first: Kernel, second: Kernel, first_name: str, second_name: str) -> None:
-    if first is not second and first != second:
+    if not same_value(first, second):
         raise ValueError(
             f"{first_name} and {second_name} have different kernels, {first!r} and {second!r}. "
             "Make one kernel, for instance with RBF.from_data(X, Y), and use it for both."

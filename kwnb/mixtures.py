@@ -217,3 +217,15 @@ def comparable_mixtures(items: Sequence[Any], names: Sequence[str]) -> list[Mixt
             parts = comparable([lined_up, *old._summaries()], [names[index]] * (len(old.names) + 1))
             mixtures[index] = Mixture(old.weights, map(Gaussian._of, parts[1:]), old.names)
     return mixtures
+
+
+def named_items(items: Any) -> dict[Any, Any]:
+    """The entries of a sequence by position, or those of a mapping, a Series or a Cohort by name."""
+    if not isinstance(items, Iterable):
+        raise TypeError(f"items must be a list or dict of Gaussians or Mixtures; got {type(items).__name__}.")
+    entries = list(items.items() if hasattr(items, "items") else enumerate(items))
+    if not entries:
+        raise ValueError("items is empty; it needs at least one Gaussian or Mixture.")
+    if len(named := dict(entries)) < len(entries):
+        raise ValueError(f"items must have distinct names; got {listed([name for name, _ in entries])}.")
+    return named

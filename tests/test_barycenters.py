@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from oracles import matrix_root, moments, multimarginal_on_the_line, quadratic_features
 from ot.gaussian import bures_wasserstein_barycenter
@@ -164,7 +165,7 @@ def test_not_converging_is_reported(monkeypatch):
         ([Gaussian(0, 1)], {"weights": [1, 2]}, "weights"),
         ([Gaussian(0, 1)], {"epsilon": -1}, "epsilon"),
         ([Gaussian(0, 1)], {"n_components": 0}, "n_components"),
-        ([Mixture([1], [Gaussian(0, 1)])], {"epsilon": 1}, "needs Gaussians"),
+        ([Mixture([1, 1], [Gaussian(0, 1)] * 2)], {"epsilon": 1}, "needs Gaussians"),
     ],
 )
 def test_bad_input(items, options, cause):
@@ -175,3 +176,22 @@ def test_bad_input(items, options, cause):
 def test_mixed_kernels():
     with pytest.raises(ValueError, match="different kernels"):
         barycenter([Gaussian(0, 1), Gaussian.from_samples([0, 1], kernel=RBF(1))])
+
+
+def test_components_that_would_share_a_name_are_numbered():
+    a = Mixture([1, 1], [Gaussian(0, 1), Gaussian(10, 1)], ["B", "T"])
+    b = Mixture([5, 2, 3], [Gaussian(0, 1), Gaussian(8, 1), Gaussian(12, 1)], ["B", "T1", "T2"])
+    middle = barycenter([a, b], [2, 1])
+    assert dict(zip(middle.names, middle.weights)) == pytest.approx({"B": 0.5, "T": 0.3, "T (2)": 0.2})
+
+
+def test_a_series_names_its_items():
+    items = pd.Series([Gaussian(0, 1), Gaussian(4, 1)], index=[1, 0])
+    assert barycenter(items, {0: 3, 1: 1}).mean == pytest.approx([3])
+    with pytest.raises(ValueError, match="distinct names"):
+        barycenter(items.set_axis(["a", "a"]))
+
+
+def test_mixtures_of_one_component_take_epsilon():
+    middle = barycenter([Mixture([1], [Gaussian(x, 1)], ["T"]) for x in (0, 4)], epsilon=0.5)
+    assert middle.names == ("T",) and middle.cov[0, 0] == pytest.approx(0.75)

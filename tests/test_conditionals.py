@@ -267,3 +267,20 @@ def test_mistakes_are_named(line):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+@pytest.mark.parametrize("n_clusters, gap", [(2, 1e3), (3, 30), (3, 1e3), (3, 1e6), (12, 1e3)])
+def test_defaults_see_within_far_apart_clusters(n_clusters, gap):
+    rng = np.random.default_rng(0)
+    offsets, centres = rng.uniform(-2, 2, 3000), gap * rng.integers(n_clusters, size=3000)
+    model = ConditionalEmbedding(centres + offsets, np.sin(offsets) + 0.2 * rng.normal(size=3000))
+    assert_allclose(model.mean_given(gap + np.array([-1, 0, 1]))[:, 0], np.sin([-1, 0, 1]), atol=0.1)
+
+
+def test_a_polynomial_kernel_far_from_the_origin_gets_a_warning():
+    rng = np.random.default_rng(0)
+    years, line = rng.uniform(1990, 2020, 500), kwnb.Polynomial(1, 1, 1)
+    y = 0.1 * (years - 2005) + rng.normal(size=500)
+    with pytest.warns(AccuracyWarning, match="Centre and scale X"):
+        ConditionalEmbedding(years, y, kernel_x=line)
+    assert_allclose(ConditionalEmbedding(years - 2005, y, kernel_x=line).mean_given(10), 1, atol=0.2)

@@ -96,7 +96,7 @@ def test_density_follows_units_and_correlation():
     X, units = truth.rvs(1000, random_state=0), np.array([1e-3, 1e4])
     density = Embedding(X, kernel=RBF(1)).density()
     assert np.mean(truth.logpdf(X) - density.logpdf(X)) < 0.02
-    moved = Embedding(X * units + [0, 1e9], kernel=RBF(1)).density()
+    moved = Embedding(X * units + [0, 1e9], kernel=Linear()).density()
     assert_allclose(moved.pdf(X * units + [0, 1e9]) * units.prod(), density.pdf(X), rtol=1e-4)
 
 
@@ -210,3 +210,11 @@ def test_hsic_warns_where_landmarks_run_out(monkeypatch):
     monkeypatch.setattr("kwnb.embeddings._covariance.MAX_RANK", 20)
     with pytest.warns(AccuracyWarning, match="too low by up to"):
         assert CrossCovariance(*np.random.default_rng(0).normal(size=(2, 7000, 4))).hsic > 0
+
+
+def test_a_kernel_that_sees_nothing_gets_a_warning():
+    X = 1000 * np.random.default_rng(0).normal(size=(100, 2))
+    with pytest.warns(AccuracyWarning, match="RBF.from_data"):
+        Embedding(X, kernel=RBF(1))
+    with pytest.warns(AccuracyWarning, match="RBF.from_data"):
+        CrossCovariance(X, X, kernel_y=RBF(1))

@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
 from sklearn.utils.estimator_checks import check_estimator
 from test_kernels import Spectrum
 
@@ -93,3 +95,17 @@ def test_100_000_points_in_little_memory():
 def test_bad_input(model, data, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         model.fit(data)
+
+
+def test_omitted_rows_keep_their_place():
+    X, blobs = make_blobs(60, centers=[(0, 0), (9, 9)], random_state=0)
+    X[3, 0] = np.nan
+    labels = KernelGaussianMixture(2, nan_policy="omit", random_state=np.random.default_rng(0)).fit_predict(X)
+    assert labels[3] == -1 and adjusted_rand_score(np.delete(blobs, 3), np.delete(labels, 3)) == 1
+
+
+def test_numpys_global_generator_is_left_alone():
+    X, shared = make_blobs(60, random_state=0)[0], check_random_state(None)
+    before = pickle.dumps(shared.get_state())
+    KernelGaussianMixture(2).fit(X)
+    assert pickle.dumps(shared.get_state()) == before

@@ -263,3 +263,45 @@ def test_keeping_too_many_points_is_refused_before_taking_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5 * points.nbytes
+
+
+def test_dates_name_their_components():
+    days = np.array(["2020-01-02", "2020-01-01", "2020-01-02"], dtype="datetime64[ns]")
+    names = Mixture.from_samples([1, 2, 3], days, kernel=Linear()).names
+    assert names == (pd.Timestamp("2020-01-01"), pd.Timestamp("2020-01-02"))
+
+
+def test_counts_of_a_categorical_column_serve_as_weights():
+    labels = pd.Series(pd.Categorical(list("TTTB"), categories=["T", "NK", "B"]))
+    mixture = Mixture.from_samples([1, 2, 3, 4], labels, kernel=Linear(), weights=labels.value_counts())
+    assert mixture.names == ("B", "T") and mixture.weights.tolist() == [0.25, 0.75]
+    with pytest.raises(ValueError, match="must name exactly"):
+        mixture.with_weights({"B": 1, "T": 1, "NK": 1})
+
+
+def test_responsibilities_of_one_component():
+    assert Mixture.from_samples([1, 2, 3], np.ones((3, 1)), kernel=Linear()).names == (0,)
+
+
+def test_labels_in_two_unicode_forms_get_a_warning():
+    with pytest.warns(UserWarning, match="kept apart"):
+        Mixture.from_samples([1, 2], ["na\u00efve", "nai\u0308ve"], kernel=Linear())
+
+
+def test_named_moments_are_matched_by_name():
+    whole, other = Gaussian.from_samples(TABLE, kernel=Linear()), TABLE.iloc[:, ::-1]
+    assert distance(whole, Gaussian(other.mean(), other.cov(ddof=0).to_numpy())) < 1e-7
+    assert distance(whole, Gaussian(TABLE.mean(), other.cov(ddof=0).sort_index())) < 1e-7
+    with pytest.raises(ValueError, match="different features.*CD3.*cd3"):
+        Gaussian(TABLE.mean().rename(str.upper), TABLE.cov())
+
+
+def test_a_feature_space_gaussian_can_be_asked_whether_it_has_a_mean():
+    assert not hasattr(Gaussian.from_samples(X, kernel=RBF(1)), "mean")
+
+
+@pytest.mark.parametrize("tiny", [1e-13, 1e-15, 3e-16, 1e-17, 1e-20])
+def test_bounds_hold_for_a_remote_component_of_tiny_weight(tiny):
+    a = Mixture([0.3, 0.7, tiny], [Gaussian(0, 1), Gaussian(1, 1), Gaussian(1e9, 1)])
+    low, high = transport(a, Mixture([0.3, 0.7], [Gaussian(0, 1), Gaussian(1, 1)])).bounds
+    assert low <= (1e9 - 1) * tiny**0.5 <= high

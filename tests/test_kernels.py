@@ -3,6 +3,7 @@ import pickle
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from oracles import mixture_squared
 from scipy.spatial.distance import cdist, pdist
@@ -128,3 +129,38 @@ def test_a_faulty_kernel_is_an_error(gram, diag, cause):
                 for X in np.random.default_rng(0).normal(size=(2, 9, 2))
             )
         )
+
+
+class Weighted(Kernel):
+    __slots__ = ("setting",)
+
+    def __init__(self, setting):
+        self.setting = setting
+
+    def __call__(self, X, Y=None):
+        return X @ (X if Y is None else Y).T
+
+    def diag(self, X):
+        return (X**2).sum(axis=1)
+
+
+@dataclasses.dataclass
+class WeightedRecord(Weighted):
+    setting: object
+
+
+@pytest.mark.parametrize("kind", [Weighted, WeightedRecord])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        float,
+        lambda x: np.array([x, np.nan]),
+        lambda x: {"a": [np.ones(2), np.full(3, x)]},
+        lambda x: pd.DataFrame([[x, np.nan]]),
+    ],
+)
+def test_own_kernels_are_compared_by_what_they_hold(kind, wrap):
+    one, same, other = (Gaussian.from_samples([1, 2, 4], kernel=kind(wrap(x))) for x in (1, 1, 2))
+    assert distance(one, pickle.loads(pickle.dumps(same))) < 1e-6
+    with pytest.raises(ValueError, match="different kernels"):
+        distance(one, other)

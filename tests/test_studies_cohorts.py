@@ -308,3 +308,17 @@ def test_the_heat_map_is_clustered_and_marks_the_noise():
     assert {"s1", "s3"} in (set(shown[:2]), set(shown[2:]))
     assert np.array_equal(ax.images[0].get_array(), matrix.to_frame().loc[shown, shown])
     assert ax.images[0].colorbar.ax.lines[0].get_ydata()[0] == matrix.noise_level
+
+
+def test_a_cohort_has_a_barycenter():
+    cells = pd.DataFrame({"donor": list("aabb"), "size": [0, 2, 10, 16]})
+    middle = kwnb.barycenter(Cohort(cells, sample="donor", kernel=Linear()), {"b": 1, "a": 1})
+    assert (middle.mean[0], middle.cov[0, 0]) == pytest.approx((7, 4))
+
+
+def test_a_copy_of_the_labels_among_the_features_gets_a_warning():
+    cells = pd.DataFrame(
+        {"donor": list("aabb"), "gate": [1, 2, 1, 2], "code": [1, 2, 1, 2], "size": range(4)}
+    )
+    with pytest.warns(UserWarning, match="'code' of table equals the labels"):
+        Cohort(cells, sample="donor", label="gate")

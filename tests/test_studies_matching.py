@@ -11,6 +11,7 @@ def on_a_line(weights, means, names=None, unit=1.0):
     return Mixture(weights, [Gaussian(unit * mean, unit**2) for mean in means], names)
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # from older SciPy's SLSQP
 @pytest.mark.parametrize("seed", range(4))
 def test_the_plan_minimises_the_unbalanced_objective(seed):
     rng = np.random.default_rng(seed)

@@ -62,3 +62,13 @@ def test_a_seed_gives_the_same_study_in_any_row_order():
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         subsampling_study(X, Y, LABELS_X, LABELS_Y, **options)
+
+
+def test_row_order_does_not_matter_where_equal_points_differ_in_label():
+    rng = np.random.default_rng(0)
+    X, Y, labels = rng.integers(4, size=(3, 60))
+    first, second = (
+        subsampling_study(X[rows], Y, labels[rows], sizes=[20], n_repeats=3, random_state=0).distances
+        for rows in (np.arange(60), rng.permutation(60))
+    )
+    np.testing.assert_allclose(first, second)

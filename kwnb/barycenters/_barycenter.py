@@ -13,9 +13,9 @@ import numpy as np
 
 from kwnb._arguments import choice, count, number, shares
 from kwnb.barycenters._gaussians import gaussian_barycenter
-from kwnb.barycenters._mixtures import mixture_barycenter
+from kwnb.barycenters._mixtures import component_names, mixture_barycenter
 from kwnb.gaussians._gaussian import Gaussian
-from kwnb.mixtures import Mixture, comparable_mixtures
+from kwnb.mixtures import Mixture, comparable_mixtures, named_items
 
 # %% ../../nbs/api/43_barycenters.ipynb #3a17e0d5
 def barycenter(
@@ -28,28 +28,25 @@ def barycenter(
 ) -> Gaussian | Mixture:
     """The μ that minimises Σ weightᵢ d(μ, itemᵢ)²: a Gaussian if all items are, else a Mixture.
 
-    For mixtures it is a local optimum. Its `error` is 0, since it is built from the summaries. An
-    iteration that does not converge issues an `AccuracyWarning`.
+    For mixtures it is a local optimum, and each component has the name that most of its mass has in the
+    items. Its `error` is 0, since it is built from the summaries. An iteration that does not converge
+    issues an `AccuracyWarning`.
 
     Parameters
     ----------
-    items : Gaussians or Mixtures that share a kernel, or a mapping of them by name
+    items : Gaussians or Mixtures that share a kernel, a mapping of them by name, or a Cohort
     weights : sequence, or a mapping by name, optional
         They are normalised. The default is equal weights.
     epsilon : float
-        Use the entropic cost (Eq. 25); for Gaussians only. This shrinks each variance by about ε/2, and
-        warns if that collapses some.
+        Use the entropic cost (Eq. 25); for items of one component only. This shrinks each variance by
+        about ε/2, and warns if that collapses some.
     debiased : bool
         With `epsilon`, use the Sinkhorn divergence, which does not shrink.
     n_components : int, optional
         The most components in the result; by default, as many as the largest item has. For two
         mixtures, K₀ + K₁ − 1 gives the exact barycenter.
     """
-    if not isinstance(items, Iterable):
-        raise TypeError(f"items must be a list of Gaussians or Mixtures; got {type(items).__name__}.")
-    named = dict(items if isinstance(items, Mapping) else enumerate(items))
-    if not named:
-        raise ValueError("items is empty; a barycenter needs at least one Gaussian or Mixture.")
+    named = named_items(items)
     mixtures = comparable_mixtures(list(named.values()), [f"items[{key!r}]" for key in named])
     given = shares(np.ones(len(named)) if weights is None else weights, "weights", len(named), tuple(named))
     epsilon = number(epsilon, "epsilon")
@@ -57,10 +54,13 @@ def barycenter(
     present = [mixture for mixture, share in zip(mixtures, given) if share]
     largest = max(int(np.count_nonzero(mixture.weights)) for mixture in present)
     size = largest if n_components is None else count(n_components, "n_components")
-    if all(isinstance(item, Gaussian) for item in named.values()):
-        return gaussian_barycenter([m.components[0] for m in mixtures], given, epsilon, debiased)
+    if all(len(mixture.names) == 1 for mixture in mixtures):
+        centre = gaussian_barycenter([m.components[0] for m in mixtures], given, epsilon, debiased)
+        if all(isinstance(item, Gaussian) for item in named.values()):
+            return centre
+        return Mixture([1], [centre], component_names(mixtures, given[None]))
     if epsilon:
         raise ValueError(
-            f"epsilon={epsilon:g} needs Gaussians, and items holds a Mixture. Leave epsilon at 0."
+            f"epsilon={epsilon:g} needs Gaussians, and items holds a Mixture of several. Leave epsilon at 0."
         )
     return mixture_barycenter(present, given[given > 0], size)

@@ -8,6 +8,7 @@ __all__ = []
 # %% ../../nbs/api/42_mixture_barycenters.ipynb #9c04f9b2
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import chain, count
 
 import numpy as np
 from scipy import sparse
@@ -66,14 +67,16 @@ def _best_weights(items: Sequence[Mixture], costs: Sequence[Floats]) -> Floats:
     return np.asarray(weights / weights.sum())
 
 # %% ../../nbs/api/42_mixture_barycenters.ipynb #3368fa87
-def _names(items: Sequence[Mixture], flows: Floats) -> Names | None:
-    names, winners = [name for item in items for name in item.names], []
-    for flow in flows:
+def component_names(items: Sequence[Mixture], flows: Floats) -> Names:
+    names, chosen = [name for item in items for name in item.names], dict[int, Hashable]()
+    for index in np.argsort(-flows.sum(axis=1), kind="stable"):
         votes: Counter[Hashable] = Counter()
-        for name, mass in zip(names, flow):
+        for name, mass in zip(names, flows[index]):
             votes[name] += mass
-        winners.append(votes.most_common(1)[0][0])
-    return tuple(winners) if len(set(winners)) == len(winners) else None
+        winner = votes.most_common(1)[0][0]
+        spellings = chain([winner], (f"{winner} ({number})" for number in count(2)))
+        chosen[index] = next(name for name in spellings if name not in chosen.values())
+    return tuple(chosen[index] for index in range(len(flows)))
 
 # %% ../../nbs/api/42_mixture_barycenters.ipynb #1d4952f3
 def mixture_barycenter(items: Sequence[Mixture], shares: Floats, size: int) -> Mixture:
@@ -84,7 +87,7 @@ def mixture_barycenter(items: Sequence[Mixture], shares: Floats, size: int) -> M
             plans = [plan[plans[0].any(axis=1)] for plan in plans]
             flows = np.hstack([share * plan for share, plan in zip(shares, plans)])
             centres = [gaussian_barycenter(gaussians, flow) for flow in flows]
-            result = Mixture(flows.sum(axis=1), centres, _names(items, flows))
+            result = Mixture(flows.sum(axis=1), centres, component_names(items, flows))
             costs = [share * transport(result, item).cost for share, item in zip(shares, items)]
             objective = np.vdot(np.hstack(plans), np.hstack(costs))
             rounding = result.weights @ result._rounding

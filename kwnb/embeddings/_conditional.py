@@ -20,8 +20,7 @@ from kwnb.embeddings._embedding import Embedding, check_total
 from kwnb.embeddings._pairs import Product, Side, pack, read_pairs
 from kwnb.embeddings._ridge import DenseRidge, ridge
 from kwnb.embeddings._tuning import tune
-from kwnb.gaussians._gaussian import warn_if_too_narrow
-from kwnb.kernels import Kernel, gram
+from kwnb.kernels import Kernel, gram, same_value
 
 # %% ../../nbs/api/58_conditionals.ipynb #414ba77f
 def outside(points: Floats, data: Floats, slack: float = 0.0) -> Mask:
@@ -74,9 +73,6 @@ class ConditionalEmbedding:
     ) -> None:
         given = None if regularization is None else number(regularization, "regularization", above=True)
         self._xs, self._ys = read_pairs(X, Y, kernel_x, kernel_y, nan_policy)
-        for kernel, table in ((kernel_x, self._xs), (kernel_y, self._ys)):
-            if kernel is not None:
-                warn_if_too_narrow(kernel, table.points)
         self._kernel_x, self._kernel_y, self._regularization = tune(
             self._xs, self._ys, kernel_x, kernel_y, given
         )
@@ -143,7 +139,7 @@ class ConditionalEmbedding:
         )
         if not isinstance(prior, Embedding):
             raise TypeError(f"prior must be an Embedding; got {type(prior).__name__}. {remedy}")
-        if prior.kernel != self._kernel_x:
+        if not same_value(prior.kernel, self._kernel_x):
             raise ValueError(
                 f"prior has the kernel {prior.kernel!r}, but kernel_x is {self._kernel_x!r}. {remedy}"
             )

@@ -30,7 +30,7 @@ from kwnb._warnings import warn
 from kwnb.embeddings._densities import draw_density, fit_density
 from kwnb.embeddings._pairs import Product, check_pairing, pack, read_side
 from kwnb.embeddings._signed import MOST_DENSE, cancels, cov_of, herd, mean_element, mean_of, onto_simplex
-from kwnb.gaussians._gaussian import Gaussian, summarise_groups
+from kwnb.gaussians._gaussian import Gaussian, summarise_groups, warn_if_too_narrow
 from kwnb.kernels import Kernel, takes_vectors
 from kwnb.mixtures import Mixture
 
@@ -94,6 +94,7 @@ class Embedding:
         self, points: Any, *, kernel: Kernel, weights: Any = None, nan_policy: NanPolicy = "raise"
     ) -> None:
         self._table, self._weights = _read(points, kernel, weights, nan_policy)
+        warn_if_too_narrow(kernel, self._table.points)
         self._kernel = kernel
         self._element: MeanElement | None = None
 

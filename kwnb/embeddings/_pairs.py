@@ -15,6 +15,7 @@ from kwnb._arguments import Names
 from kwnb._inputs import NanPolicy, Points, Table, aligned, as_table, check_paired, incomplete_rows, rows_left
 from kwnb._native import Floats
 from kwnb.embeddings._scales import lined_up
+from kwnb.gaussians._gaussian import warn_if_too_narrow
 from kwnb.kernels import Kernel, diagonal, gram, takes_vectors
 
 # %% ../../nbs/api/51_pairs.ipynb #9db5eccf
@@ -30,7 +31,11 @@ def read_pairs(
     xs, ys = read_side(X, kernel_x, "X", "kernel_x"), read_side(Y, kernel_y, "Y", "kernel_y")
     check_pairing(X, Y, len(xs.points), len(ys.points))
     kept = rows_left(incomplete_rows(xs, "X", nan_policy) | incomplete_rows(ys, "Y", nan_policy), "(X, Y)")
-    return Table(xs.points[kept].copy(), xs.columns), Table(ys.points[kept].copy(), ys.columns)
+    xs, ys = Table(xs.points[kept].copy(), xs.columns), Table(ys.points[kept].copy(), ys.columns)
+    for kernel, table in ((kernel_x, xs), (kernel_y, ys)):
+        if kernel is not None:
+            warn_if_too_narrow(kernel, table.points)
+    return xs, ys
 
 
 def check_pairing(X: Any, Y: Any, n_x: int, n_y: int) -> None:

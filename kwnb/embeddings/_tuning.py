@@ -18,9 +18,10 @@ from kwnb._native import Floats
 from kwnb._ordering import evenly, merge_rows
 from kwnb._pivoting import Goal, pivot
 from kwnb._threads import serial_blas
+from kwnb._warnings import warn
 from kwnb.embeddings._pairs import Product, Side, pack
 from kwnb.embeddings._scales import ScaledRBF, column_spreads, default_kernel
-from kwnb.kernels import RBF, Kernel, Linear, diagonal
+from kwnb.kernels import RBF, Kernel, Linear, Polynomial, diagonal, gram
 
 # %% ../../nbs/api/56_tuning.ipynb #e4776fbb
 PILOT = 1000
@@ -75,32 +76,51 @@ def cross_validate(inputs: Inputs, targets: Floats, penalty: float | None = None
     return Trial(float(errors.min()), float(penalties[errors.argmin()]))
 
 # %% ../../nbs/api/56_tuning.ipynb #aba43788
-def _narrowed(kernel: Kernel, factor: int) -> Kernel:
+def _narrowed(kernel: Kernel, factor: float) -> Kernel:
     assert isinstance(kernel, RBF | ScaledRBF)
     return replace(kernel, gamma=kernel.gamma * factor)
 
 
-def _best(
-    candidates: list[Kernel], inputs: Callable[[int], Inputs], targets: Floats, penalty: float | None
-) -> tuple[int, Trial]:
-    best, trials = 0, [cross_validate(inputs(0), targets, penalty)]
-    variance = float(targets.var(axis=1).sum())
-    for index in range(1, len(candidates)):
+def _best_width(trial_at: Callable[[float], Trial], start: float, variance: float) -> tuple[float, Trial]:
+    """The factor on γ, from `start` upwards in steps of 4, and its trial."""
+    best, trials = 0, [trial_at(start)]
+    for index in range(1, 6):
         least = min(trial.error for trial in trials)
         allowed = least + 0.07 * min(least, max(variance - least, 0)) if index <= 2 else 0.98 * least
-        trials.append(cross_validate(inputs(index), targets, penalty))
+        trials.append(trial_at(start * 4**index))
         if trials[index].error < allowed:
             best = index
         if trials[index].error > (0.98 if index >= 2 else 1.07) * trials[index - 1].error:
             break
-    return best, trials[best]
+    return start * 4**best, trials[best]
+
+# %% ../../nbs/api/56_tuning.ipynb #8d106e98
+def _starts(kernel: Kernel, points: Points) -> list[float]:
+    values = gram(kernel, points, points)
+    near = -np.log(values[(values > np.exp(-0.01)) & (values < 1)])  # squared distances; the median is 1
+    if len(near) < len(points):
+        return [1.0]
+    typical = float(np.median(near))
+    return [1.0, 1 / typical] if len(near) > 0.1 * values.size or typical < 0.001 else [1.0]
+
+# %% ../../nbs/api/56_tuning.ipynb #50c3e9fc
+def _warn_of_lost_terms(kernel: Kernel, points: Points, targets: Floats, error: float) -> None:
+    if isinstance(kernel, Polynomial) and kernel.coef0:
+        spreads = points.std(axis=0)
+        standard = (points - points.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
+        possible = cross_validate(_inputs(Polynomial(kernel.degree, 1, 1), standard), targets).error
+        if possible < 0.95 * error - 1e-6 * targets.var(axis=1).sum():
+            warn(
+                f"{kernel!r} loses some of its terms on these X: the cross-validated error is {error:.3g}, "
+                f"and would be {possible:.3g} on standardised columns. Centre and scale X."
+            )
 
 # %% ../../nbs/api/56_tuning.ipynb #e36fcbaa
 def _doublings_for_y(error: float, points: Floats) -> int:
     n, dimension = points.shape
     return sum(error * 2**step < 0.5 and 100 * 2 ** (step * dimension / 2) <= n for step in (1, 2, 3, 4))
 
-# %% ../../nbs/api/56_tuning.ipynb #8d106e98
+# %% ../../nbs/api/56_tuning.ipynb #04a76e77
 def tune(
     xs: Table, ys: Table, kernel_x: Kernel | None, kernel_y: Kernel | None, regularization: float | None
 ) -> tuple[Kernel, Kernel, float]:
@@ -113,13 +133,30 @@ def tune(
         kernel_x or default_kernel(xs, "X", X[probe]),
         kernel_y or default_kernel(ys, "Y", Y[probe]),
     )
-    candidates = [kernel_x] if kernel_x else [_narrowed(first_x, 4**halvings) for halvings in range(6)]
-    inputs = cache(lambda index: _inputs(candidates[index], X))
+    inputs = cache(lambda factor: _inputs(kernel_x or _narrowed(first_x, factor), X))
     penalty = None if regularization is None else n * regularization
+
+    def fitted(kernel: Kernel) -> tuple[float, Trial]:
+        """The best factor on γ for x, under this kernel on y."""
+        targets = _features(kernel, Y, 1e-4, 256)
+
+        def trial_at(factor: float) -> Trial:
+            return cross_validate(inputs(factor), targets, penalty)
+
+        if kernel_x is None:
+            found = [_best_width(trial_at, start, float(targets.var(axis=1).sum())) for start in starts]
+            return found[-1] if found[-1][1].error < 0.95 * found[0][1].error else found[0]
+        trial = trial_at(1.0)
+        if penalty is None:
+            _warn_of_lost_terms(kernel_x, X, targets, trial.error)
+        return 1.0, trial
+
     with serial_blas():
-        best, trial = _best(candidates, inputs, _features(first_y, Y, 1e-4, 256), penalty)
+        starts = [] if kernel_x else _starts(first_x, X[probe])
+        factor, trial = fitted(first_y)
         if kernel_y is None and (doublings := _doublings_for_y(trial.error, Y)):
             first_y = _narrowed(first_y, 2**doublings)
-            best, trial = _best(candidates, inputs, _features(first_y, Y, 1e-4, 256), penalty)
-    floor = 1e-9 * float(diagonal(candidates[best], X).mean())  # landmarks resolve no finer
-    return candidates[best], first_y, regularization or max(trial.penalty / n, floor)
+            factor, trial = fitted(first_y)
+    chosen = kernel_x or _narrowed(first_x, factor)
+    floor = 1e-9 * float(diagonal(chosen, X).mean())  # landmarks resolve no finer
+    return chosen, first_y, regularization or max(trial.penalty / n, floor)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kwnb._arguments import Seed, count, number, read_only
+from kwnb._arguments import Names, Seed, count, listed, number, read_only
 from kwnb._display import card
 from kwnb._inputs import NanPolicy, Points, Table, read_queries
 from kwnb._means import MeanElement
@@ -63,11 +63,28 @@ def summarise_groups(
             warn(
                 f"Compression of component {groups[index].name!r} stopped short of tol at "
                 f"max_rank={max_rank}, with error {summary.error:.3g}. Distances may be off by that much; "
-                "see their bounds. Raise max_rank, subsample, or use a wider or smoother kernel."
+                "see their bounds. Subsample, widen the kernel, or raise max_rank in from_samples."
             )
     return [Gaussian._of(found[index][0]) for index in range(len(groups))]
 
 # %% ../../nbs/api/24_gaussians.ipynb #10c77523
+def _named_moments(mean: Any, cov: Any) -> tuple[Any, Any, Names | None]:
+    named_mean = isinstance(mean, pd.Series) and not isinstance(mean.index, pd.RangeIndex)
+    if not isinstance(cov, pd.DataFrame):
+        return mean, cov, tuple(mean.index) if named_mean else None
+    columns = list(cov.columns)
+    if named_mean and set(mean.index) != set(columns):
+        raise ValueError(
+            f"mean and cov name different features: {listed(list(mean.index))} and {listed(columns)}."
+        )
+    rows = cov.loc[columns] if set(cov.index) == set(columns) else cov
+    return mean.loc[columns] if named_mean else mean, rows, tuple(columns)
+
+
+class NotInInputSpace(ValueError, AttributeError):
+    """Also an AttributeError, so that `hasattr` and tab completion can ask for a mean."""
+
+# %% ../../nbs/api/24_gaussians.ipynb #fa43c294
 class Gaussian:
     """A Gaussian in input space, or in a kernel's feature space (see `from_samples`).
 
@@ -82,10 +99,7 @@ class Gaussian:
     _summary: Summary
 
     def __init__(self, mean: Any, cov: Any) -> None:
-        columns = tuple(cov.columns) if isinstance(cov, pd.DataFrame) else None
-        if columns and isinstance(mean, pd.Series) and set(mean.index) == set(columns):
-            mean = mean[list(columns)]
-        self._summary = from_moments(mean, cov, columns)
+        self._summary = from_moments(*_named_moments(mean, cov))
 
     @classmethod
     def _of(cls, summary: Summary) -> "Gaussian":
@@ -179,7 +193,7 @@ class Gaussian:
 
     def _coordinates(self, what: str) -> Coordinates:
         if not isinstance(self._summary, Coordinates):
-            raise ValueError(
+            raise NotInInputSpace(
                 f"{what} exists only in input space, with kernel=Linear(); the kernel here is "
                 f"{self.kernel!r}. To draw such a distribution, use mean_function and variance_function."
             )

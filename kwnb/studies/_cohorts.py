@@ -19,6 +19,7 @@ from kwnb._arguments import Names, Seed, choice, count, listed, number, read_onl
 from kwnb._display import card
 from kwnb._inputs import NanPolicy, Table, aligned, read_points
 from kwnb._native import Floats, Indices
+from kwnb._ordering import canonical_order
 from kwnb._samples import Group, rows_by_code
 from kwnb._threads import spread
 from kwnb._warnings import warn
@@ -28,7 +29,7 @@ from kwnb.kernels import Kernel, takes_vectors
 from kwnb.mixtures import Mixture
 from kwnb.studies._matrices import DistanceMatrix
 from kwnb.studies._pairwise import check_n_jobs, distance_matrix
-from kwnb.studies._pooling import canonical_order, kernel_for, populations
+from kwnb.studies._pooling import kernel_for, populations
 from kwnb.studies._tables import Long, not_found, read_long, scaling
 
 # %% ../../nbs/api/67_cohorts.ipynb #767824c6
@@ -174,6 +175,10 @@ class Cohort:
         index = pd.Index(self.names, name="sample", tupleize_cols=False)
         table = pd.DataFrame(np.array(counts), index, pd.Index(long.label_names, tupleize_cols=False))
         return table.loc[:, table.any()]
+
+    def items(self) -> list[tuple[Hashable, Mixture]]:
+        """Each sample's name with its `Mixture`."""
+        return list(zip(self.names, self._summaries(self.names)))
 
     def points(self, name: Hashable) -> Floats:
         """A sample's points as the kernel sees them, scaled and subsampled, in the table's order."""

@@ -14,25 +14,16 @@ from threadpoolctl import threadpool_limits
 from kwnb._arguments import Seed, count
 from kwnb._inputs import NanPolicy, Table, as_table, incomplete_rows, rows_left
 from kwnb._native import Floats, Indices
-from kwnb._ordering import distinct_rows
-from kwnb._threads import blocks, spread
+from kwnb._ordering import canonical_order, distinct_rows
+from kwnb._principal import principal_axes
 from kwnb.gaussians._gaussian import warn_if_too_narrow
-from kwnb.kernels import Kernel, Linear, gram, takes_vectors
-from kwnb.landmarks import project
-from kwnb.studies._pooling import canonical_order, kernel_for, stacked
+from kwnb.kernels import Kernel, Linear, takes_vectors
+from kwnb.studies._pooling import kernel_for, stacked
 
 # %% ../../nbs/api/61_features.ipynb #c42daff8
 def _kernel_features(kernel: Kernel, table: Table, rank: int) -> tuple[Floats, float]:
-    projection, _ = project(kernel, *distinct_rows(table, None), tol=0.0, max_rank=max(3 * rank, 128))
-    basis, axes = projection.basis, np.linalg.eigh(projection.cov)[1][:, ::-1][:, :rank]
-    coefficients, features = basis.coefficients(axes), np.empty((len(table.points), axes.shape[1]))
-
-    def fill(rows: slice) -> None:
-        features[rows] = gram(kernel, table.points[rows], basis.points) @ coefficients - centre
-
-    centre = projection.mean @ axes
-    spread(fill, blocks(len(features), 1024), "Features")
-    return features, projection.energy - float(projection.mean @ projection.mean) - 1e-12 * projection.energy
+    axes = principal_axes(kernel, *distinct_rows(table, None), rank, tol=0.0, max_rank=max(3 * rank, 128))
+    return axes.scores(table.points), axes.total_variance
 
 
 def _input_features(points: Floats, rank: int) -> tuple[Floats, float]:

@@ -12,7 +12,6 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
 
 from kwnb._arguments import Names
@@ -23,7 +22,7 @@ from kwnb.distances import distance
 from kwnb.gaussians._gaussian import Gaussian
 from kwnb.gaussians._pairs import all_pairs
 from kwnb.kernels import Linear
-from kwnb.mixtures import Mixture, comparable_mixtures
+from kwnb.mixtures import Mixture, comparable_mixtures, named_items
 from kwnb.studies._matrices import DistanceMatrix
 
 Measure: TypeAlias = Callable[[Sequence[Any], Sequence[Any], Indices, Indices], Floats]
@@ -118,11 +117,6 @@ def pairwise_distances(
         another backend, such as "dask". The default is every core, or whatever is configured there.
     """
     check_n_jobs(n_jobs)
-    if not isinstance(items, Iterable):
-        raise TypeError(f"items must be a list or dict of Gaussians or Mixtures; got {type(items).__name__}.")
-    named = list(items.items() if isinstance(items, Mapping | pd.Series) else enumerate(items))
-    if not named:
-        raise ValueError("items is empty; it needs at least one Gaussian or Mixture.")
-    names, given = zip(*named)
-    mixtures = comparable_mixtures(given, [f"items[{name!r}]" for name in names])
-    return distance_matrix(mixtures, names, "mixture", n_jobs)
+    named = named_items(items)
+    mixtures = comparable_mixtures(list(named.values()), [f"items[{name!r}]" for name in named])
+    return distance_matrix(mixtures, tuple(named), "mixture", n_jobs)

@@ -14,15 +14,11 @@ import numpy as np
 from kwnb._arguments import Names, listed
 from kwnb._inputs import Mask, NanPolicy, Table, aligned, reference
 from kwnb._native import Indices
-from kwnb._ordering import _sort_objects, _sort_vectors
+from kwnb._ordering import canonical_order
 from kwnb._samples import Group, Sample, encode, read_sample, rows_by_code, warn_of_look_alikes
 from kwnb.kernels import RBF, Kernel, median_squared_distance, takes_vectors
 
 # %% ../../nbs/api/60_pooling.ipynb #5217d6fd
-def canonical_order(table: Table) -> Indices:
-    return (_sort_objects(table.points) if table.points.dtype == object else _sort_vectors(table))[0]
-
-
 def stacked(tables: Sequence[Table], names: Sequence[str]) -> Table:
     """All the rows, with the columns lined up."""
     first = reference(tables)

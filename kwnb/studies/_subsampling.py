@@ -110,7 +110,8 @@ class _Side:
         names = tuple(group.name for group in populations(self.rows, pooled.codes, pooled.names))
         self.weights = {} if weights is None else dict(zip(names, shares(weights, name, len(names), names)))
         counted = np.array([self.weights.get(label, 1) > 0 for label in pooled.names])
-        self.rows = self.rows[counted[pooled.codes[self.rows]]]
+        rows = self.rows[counted[pooled.codes[self.rows]]]
+        self.rows = rows[np.argsort(pooled.codes[rows], kind="stable")]  # equal points may differ in label
 
     def mixture(self, rows: Indices) -> Mixture:
         groups = populations(rows, self.pooled.codes, self.pooled.names)

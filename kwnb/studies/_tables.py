@@ -17,7 +17,7 @@ from scipy import sparse
 from kwnb._arguments import Names, choice, listed
 from kwnb._inputs import OMIT, Mask, NanPolicy, Table, as_table, first_non_number
 from kwnb._native import Floats, Indices
-from kwnb._samples import encode, warn_of_look_alikes
+from kwnb._samples import encode, warn_of_label_column, warn_of_look_alikes
 from kwnb._warnings import warn
 
 # %% ../../nbs/api/66_tables.ipynb #499d6b89
@@ -166,9 +166,10 @@ def read_long(data: Any, sample: Any, label: Any, features: Any, nan_policy: Nan
     kept = _complete_rows(Long(table, samples, sample_names, labels, label_names), keys, nan_policy)
     warn_of_look_alikes(sample_names, "Samples")
     warn_of_look_alikes(label_names)
-    return Long(
-        Table(table.points[kept], table.columns), samples[kept], sample_names, labels[kept], label_names
-    )
+    table = Table(table.points[kept], table.columns)
+    if label not in frame.columns:
+        warn_of_label_column(table, labels[kept], label_names, "table")
+    return Long(table, samples[kept], sample_names, labels[kept], label_names)
 
 # %% ../../nbs/api/66_tables.ipynb #6a75125c
 def scaling(points: Floats, scale: str | None) -> tuple[Floats, Floats]:
