@@ -14,7 +14,7 @@ from kwnb._inputs import Mask
 from kwnb._native import Floats
 from kwnb._plans import exact_plan
 from kwnb.gaussians._algebra import Summary
-from kwnb.gaussians._pairs import all_pairs
+from kwnb.gaussians._pairs import FeaturePairs, all_pairs
 
 # %% ../nbs/api/31_costs.ipynb #3caac2ab
 class CostTable:
@@ -23,12 +23,22 @@ class CostTable:
         self.exact = np.full((len(a), len(b)), self.pairs.effort == 0)
         self.spare = int((2500 + self.exact.size) // max(self.pairs.effort, 1))
         self.doubt = 0.0  # the most that the quick route may have moved any cost
+        self.loose = np.zeros_like(self.exact)  # where a closer bound is worth having
         avoidable = self.exact.size - (len(a) + len(b) - 1)
         if self.pairs.effort and avoidable <= max(3 * self.spare, 1):
             self.values = np.empty(self.exact.shape)
-            self.complete()
-        else:
-            self.values = self.pairs.lower_bounds()
+            self.bounds = self.complete()
+            return
+        self.bounds = self.pairs.lower_bounds()
+        self.values = self.bounds.copy()
+        if isinstance(self.pairs, FeaturePairs):
+            nearest = self.bounds <= np.minimum.outer(self.bounds.min(axis=1), self.bounds.min(axis=0))
+            self.loose = self.pairs.have_close_bounds() & ~nearest
+
+    def _tighten(self, wanted: Mask) -> None:
+        assert isinstance(self.pairs, FeaturePairs)
+        self.bounds[wanted] = np.maximum(self.bounds[wanted], self.pairs.close_bounds(*np.nonzero(wanted)))
+        self.loose[wanted] = False
 
     def _settle(self, wanted: Mask) -> None:
         rows, columns = np.nonzero(wanted & ~self.exact)
@@ -46,10 +56,13 @@ class CostTable:
         """The cheapest plan. Afterwards `values` is exact wherever the plan is not zero."""
         while True:
             inexact = ~self.exact  # read first: another thread may be settling the same table
-            plan, slack = exact_plan(p, q, self.values.copy())
+            plan, slack = exact_plan(p, q, np.where(inexact, self.bounds, self.values))
             wanted = (plan > 0) & inexact
             if not wanted.any():
                 return plan
+            if (loose := wanted & self.loose).any():
+                self._tighten(loose)
+                continue
             nearest = np.argsort(np.where(inexact & ~wanted, slack, np.inf), axis=None)[: self.spare]
             wanted.flat[nearest] = True
             self._settle(wanted)

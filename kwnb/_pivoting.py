@@ -34,11 +34,8 @@ class Basis:
 
 # %% ../nbs/api/13_pivoting.ipynb #50a74213
 @jit
-def _draw(weights: Floats, residuals: Floats, rank: int, out: Indices) -> int:
-    """Write up to `len(out)` distinct candidates into `out`, and return how many."""
-    total = 0.0
-    for i in range(len(weights)):
-        total += weights[i] * residuals[i]
+def _draw(weights: Floats, residuals: Floats, total: float, rank: int, out: Indices) -> int:
+    """Write up to `len(out)` distinct candidates into `out`, and return how many. `total` is δ."""
     step = total / len(out)
     turn = 0.5 + 0.618034 * rank  # the golden ratio never repeats a start
     ahead, found = (turn - int(turn)) * step, 0
@@ -113,18 +110,22 @@ def _take_singly(
     wide_vectors()
     for rank in range(len(chosen)):
         best, largest = 0, 1e-14
-        for k in range(_draw(weights, residuals, rank, candidates)):
+        for k in range(_draw(weights, residuals, state[0], rank, candidates)):
             if residuals[candidates[k]] > largest:
                 best, largest = candidates[k], residuals[candidates[k]]
         if largest == 1e-14:
             return rank
         new, row, chosen[rank] = features[rank : rank + 1], features[rank], best
         by_differences(points[best : best + 1], transposed, profile, new)
-        for k in range(0, rank, 2):
-            first, second = features[k], features[k + 1 if k + 1 < rank else k]
-            u, v = first[best], second[best] if k + 1 < rank else 0.0
+        for k in range(0, rank - 3, 4):  # four at a time, so that the new row is rewritten less often
+            f0, f1, f2, f3 = features[k], features[k + 1], features[k + 2], features[k + 3]
+            u0, u1, u2, u3 = f0[best], f1[best], f2[best], f3[best]
             for j in range(len(row)):
-                row[j] -= u * first[j] + v * second[j]
+                row[j] -= u0 * f0[j] + u1 * f1[j] + u2 * f2[j] + u3 * f3[j]
+        for k in range(rank - rank % 4, rank):
+            f0, u0 = features[k], features[k, best]
+            for j in range(len(row)):
+                row[j] -= u0 * f0[j]
         if not row[best] > 1e-14:
             return rank
         scale, tol = 1 / math.sqrt(row[best]), stop[0] if rank + 1 >= stop[2] else 0.0
@@ -217,7 +218,7 @@ def _extend(
 ) -> int:
     """Draw one block, write its landmarks and coordinates after the first `rank`, and return how many."""
     candidates = np.empty(32 if rank < 128 else 64, np.intp)
-    candidates = candidates[: _draw(weights, residuals, rank, candidates)]
+    candidates = candidates[: _draw(weights, residuals, float(weights @ residuals), rank, candidates)]
     drawn, known = points[candidates], features[:rank].take(candidates, axis=1)
     block = gram(kernel, drawn, drawn) - known.T @ known
     accepted, inverse = np.empty_like(candidates), np.zeros_like(block)

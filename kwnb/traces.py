@@ -72,7 +72,9 @@ def planar_costs(first: Floats, second: Floats, costs: Floats, s: Floats) -> Non
             if (a * d - b * c) * (e * h - f * g) < 0:  # reflect B, so that a rotation is best
                 f, h = -f, -h
             cos, sin = a * e + c * g + b * f + d * h, a * f + c * h - b * e - d * g
-            total = np.hypot(cos, sin)
+            total = np.sqrt(cos * cos + sin * sin)
+            if not 1e-140 < total < 1e140:  # the squares may have left the range of a float
+                total = np.hypot(cos, sin)
             cos, sin = (cos / total, sin / total) if total > 0 else (1.0, 0.0)
             costs[i, j] = (
                 (x - second[j, 0]) ** 2

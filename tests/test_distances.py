@@ -176,3 +176,31 @@ def test_a_result_is_frozen_picklable_and_named():
             array[0] = 0
     with pytest.raises(AttributeError):
         result.squared = 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("epsilon", [0, 0.05])
+def test_costs_that_are_only_bounded_do_not_change_the_plan(seed, epsilon):
+    """Wide components have sketches, small ones are kept, and most costs are never computed."""
+    rng = np.random.default_rng(seed)
+    sizes, centres = [1100, 1100, 1100, 1100, 200, 15], rng.normal(size=(6, 3))
+    a, b = (
+        Mixture(
+            rng.dirichlet([2] * 6),
+            [
+                Gaussian.from_samples(rng.normal(centre, 0.6, (n, 3)), kernel=RBF(0.7))
+                for centre, n in zip(centres, sizes)
+            ],
+        )
+        for _ in "ab"
+    )
+    result = transport(a, b, epsilon=epsilon)
+    table = result._costs
+    assert table.pairs.have_close_bounds().sum() >= 16 and not table.exact.all()
+    rough, wide = table.pairs.lower_bounds(), np.nonzero(table.pairs.have_close_bounds())
+    close = table.pairs.close_bounds(*wide)
+    assert (rough <= result.cost + 1e-12).all() and (close <= result.cost[wide] + 1e-12).all()
+    assert close.mean() > rough[wide].mean()
+    assert result.squared == pytest.approx(
+        ot.emd2(a.weights.copy(), b.weights.copy(), result.cost.copy()), rel=1e-12
+    )

@@ -9,6 +9,7 @@ __all__ = []
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -43,6 +44,13 @@ class Coordinates:
     def rounding(self) -> float:
         """How far rounding may move a squared distance near zero."""
         return float(1e-13 * (self.spreads @ self.spreads) + 1e-29 * (self.mean @ self.mean))
+
+    @cached_property
+    def planar(self) -> Floats:
+        """The mean and the factor's rows, padded to six numbers. For one or two dimensions."""
+        packed, dimension = np.zeros((3, 2)), len(self.mean)
+        packed[0, :dimension], packed[1 : 1 + dimension, : self.rank] = self.mean, self.factor
+        return packed.ravel()
 
     def mean_element(self) -> MeanElement:
         return MeanElement(self.kernel, self.table, np.ones(1))

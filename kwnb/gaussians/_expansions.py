@@ -9,13 +9,14 @@ __all__ = []
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from kwnb._arguments import Names
 from kwnb._inputs import Points, Table
-from kwnb._means import MeanElement, kernel_sums
-from kwnb._native import Floats, semidefinite_factor
+from kwnb._means import MeanElement
+from kwnb._native import Floats, semidefinite_factor, solve_lower
 from kwnb._ordering import distinct_rows, merge_rows
 from kwnb._threads import blocks, spread
 from kwnb.kernels import Kernel, Polynomial, diagonal, gram, is_built_in
@@ -23,6 +24,25 @@ from kwnb.landmarks import Projection, project
 from kwnb.traces import centre_columns, centre_rows
 
 # %% ../../nbs/api/21_expansions.ipynb #3260c59f
+LEADING = 24
+
+
+class Sketch(NamedTuple):
+    mean: Floats  # coefficients on the first landmarks, of the mean's projection on them
+    missed: float  # how far that is from the mean
+    tail: float  # the variance past the factor's LEADING columns
+
+
+def _sketch(projection: Projection, root: Floats) -> Sketch | None:
+    if root.shape[1] <= 5 * LEADING:
+        return None
+    cut = len(root) // 3
+    cholesky, coordinates = projection.basis.cholesky[:cut, :cut].copy(), projection.mean[:cut, None].copy()
+    mean = solve_lower(cholesky, coordinates, transposed=True)[:, 0]
+    tail = float(np.einsum("ij,ij", root[:, LEADING:], root[:, LEADING:]))
+    return Sketch(mean, float(np.linalg.norm(projection.mean[cut:])), tail)
+
+# %% ../../nbs/api/21_expansions.ipynb #4cd21606
 @dataclass(frozen=True, eq=False)
 class Expansion:
     kernel: Kernel
@@ -34,6 +54,7 @@ class Expansion:
     tol: float = 0.0
     error: float = 0.0
     known_variance: list[float] = field(default_factory=list)  # filled on first use if the points are kept
+    sketch: Sketch | None = None
 
     @property
     def rank(self) -> int:
@@ -75,20 +96,13 @@ class Expansion:
             )
         return replace(self, table=Table(self.table.points.take(order, axis=1), columns))
 
-# %% ../../nbs/api/21_expansions.ipynb #4cd21606
+# %% ../../nbs/api/21_expansions.ipynb #f57bc513
 def cross_expansions(a: Expansion, b: Expansion) -> tuple[float, Floats]:
     """⟨m₀, m₁⟩ and the cross matrix AᵀB."""
     means, M = a.against(b.table.points)
     if b.factor is None:
         centre_rows(M, np.einsum("ij,j->i", M, b.mean), np.sqrt(b.mean))
     return float(means @ b.mean), M if b.factor is None else M @ b.factor
-
-
-def mean_products(a: Sequence[Expansion], b: Sequence[Expansion]) -> Floats:
-    """⟨mᵢ, mⱼ⟩ for every pair."""
-    points, coefficients = np.concatenate([y.table.points for y in b]), np.concatenate([y.mean for y in b])
-    sums = spread(lambda x: kernel_sums(x.kernel, x.table.points, x.mean, points), a)
-    return np.add.reduceat(sums * coefficients, np.cumsum([0] + [len(y.mean) for y in b[:-1]]), axis=1)
 
 # %% ../../nbs/api/21_expansions.ipynb #13daceb7
 def _rounding(kernel: Kernel, points: Points, mean: Floats, factor: Floats, energy: float) -> float:
@@ -102,7 +116,7 @@ def _kept(kernel: Kernel, table: Table, weights: Floats, tol: float) -> Expansio
     factor = np.zeros((1, 0)) if len(weights) == 1 else None
     return Expansion(kernel, table, weights, factor, energy, 1e-13 * energy, tol)
 
-# %% ../../nbs/api/21_expansions.ipynb #f57bc513
+# %% ../../nbs/api/21_expansions.ipynb #7cc46eb5
 def _trimmed_root(projection: Projection, share: float, min_rank: int) -> Floats:
     """A factor of the covariance, as narrow as keeps δ within this share of the variance."""
     root = semidefinite_factor(projection.cov.copy())
@@ -119,9 +133,8 @@ def _compressed(projection: Projection, root: Floats, columns: Names | None, tol
     energy = variance + float(projection.mean @ projection.mean)
     rounding = _rounding(basis.kernel, basis.points, mean, factor, energy)
     table = Table(basis.points, columns)
-    return Expansion(
-        basis.kernel, table, mean, factor, energy, rounding, tol, projection.error(variance), [variance]
-    )
+    error, sketch = projection.error(variance), _sketch(projection, root)
+    return Expansion(basis.kernel, table, mean, factor, energy, rounding, tol, error, [variance], sketch)
 
 # %% ../../nbs/api/21_expansions.ipynb #e7b529b5
 MOST_KEPT = 20_000
