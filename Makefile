@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo lab test bench export figures docs quarto
+.PHONY: demo lab test test-oldest bench export figures docs quarto
 
 demo: $(VENV)/.installed kwnb/_pivoting.py
 	$(BIN)/python -m kwnb
@@ -17,6 +17,14 @@ test: $(VENV)/.installed-dev
 	$(BIN)/ruff check --isolated --select F kwnb
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+# Each lower bound in settings.ini, exactly. The tests of the repository and the notebooks need the newer tools.
+test-oldest:
+	$(PYTHON) -m venv $(VENV)-oldest
+	$(VENV)-oldest/bin/pip install --quiet pytest pytest-xdist mpmath anndata distributed \
+		$$(sed -n '/^requirements/,/^dev_requirements/s/>=/==/p' settings.ini)
+	$(VENV)-oldest/bin/python -m pytest -n auto --maxprocesses 4 \
+		$(patsubst %,--ignore tests/test_%.py,project install notebooks browser)
 
 # For instance: make bench CASES="plane million" HIPC=path/to/hipc.npz
 bench: $(VENV)/.installed-dev kwnb/_pivoting.py

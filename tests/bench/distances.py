@@ -15,7 +15,7 @@ import kwnb
 from . import hipc
 from .timing import (
     at_most,
-    baseline_seconds,
+    beside,
     faster,
     peak_megabytes,
     product_seconds,
@@ -31,13 +31,13 @@ def from_arrays(gamma, X, labels_x, Y, labels_y, **options):
     return kwnb.transport(a, kwnb.Mixture.from_samples(Y, labels_y, kernel=kernel), **options)
 
 
-def against_numpy(case, gamma, data, target, with_sqrtm=True):
+def against_numpy(case, gamma, data, target):
     kernel, exact = rbf_by_product(gamma), []
-    ours = warm_seconds(lambda: from_arrays(gamma, *data).distance)
-    theirs = baseline_seconds(lambda: exact.append(mixture_squared(kernel, *data)))
+    ours, theirs = beside(
+        lambda: from_arrays(gamma, *data).distance, lambda: exact.append(mixture_squared(kernel, *data))
+    )
     note = f"d² off by {abs(from_arrays(gamma, *data).squared - exact[0]):.0e}"
-    if with_sqrtm:
-        note += f"; Eq. 13 takes {shown(seconds(lambda: mixture_squared(kernel, *data, pair=equation_13)))}"
+    note += f"; Eq. 13 takes {shown(seconds(lambda: mixture_squared(kernel, *data, pair=equation_13)))}"
     faster(case, ours, "careful NumPy", theirs, target, note)
 
 
@@ -69,8 +69,7 @@ def against_pot(size, dimension, target):
     means, weights = rng.normal(size=(2, size, dimension)), rng.dirichlet(np.full(size, 5), 2)
     covs = np.array([[random_cov(rng, dimension) for _ in range(size)] for _ in "ab"])
     a, b = (kwnb.Mixture(w, map(kwnb.Gaussian, m, c)) for w, m, c in zip(weights, means, covs))
-    ours = warm_seconds(lambda: kwnb.distance(a, b))
-    theirs = baseline_seconds(lambda: gmm_ot_loss(*means, *covs, *weights))
+    ours, theirs = beside(lambda: kwnb.distance(a, b), lambda: gmm_ot_loss(*means, *covs, *weights))
     note = f"d² off by {abs(kwnb.distance(a, b) ** 2 - gmm_ot_loss(*means, *covs, *weights)):.0e}"
     faster(f"input space, {size} components in {dimension}-D", ours, "POT", theirs, target, note)
 

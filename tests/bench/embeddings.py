@@ -48,7 +48,7 @@ def large_conditional(path):
     ours = warm_seconds(lambda: conditional_means(*data), budget=3)
     theirs = warm_seconds(lambda: conditional_means(*tenth))
     note = f"{peak_megabytes(lambda: conditional_means(*data)):.0f} MB above the data (limit 1,000)"
-    at_most("conditional, 200,000 pairs, 100 queries", ours, "20,000 pairs", theirs, 12, note)
+    at_most("conditional, 200,000 pairs, 100 queries", ours, "20,000 pairs", theirs, 10, note)
 
 
 CASES = [conditional, large_conditional]

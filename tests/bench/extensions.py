@@ -8,7 +8,7 @@ from sklearn.datasets import make_circles
 import kwnb
 
 from .distances import from_arrays
-from .timing import at_most, baseline_seconds, faster, interleaved_seconds, peak_megabytes, warm_seconds
+from .timing import at_most, beside, faster, interleaved_seconds, peak_megabytes, warm_seconds
 
 
 def entropic_and_weights(path):
@@ -32,8 +32,7 @@ def barycenter(path):
         abs(cov - limit).max()
         for cov in (kwnb.barycenter(items).cov, bures_wasserstein_barycenter(means, covs)[1])
     ]
-    ours = warm_seconds(lambda: kwnb.barycenter(items))
-    theirs = baseline_seconds(lambda: bures_wasserstein_barycenter(means, covs))
+    ours, theirs = beside(lambda: kwnb.barycenter(items), lambda: bures_wasserstein_barycenter(means, covs))
     note = "covariance off by {:.0e}, and POT's by {:.0e}".format(*errors)
     faster("barycenter of 20 Gaussians in 50-D", ours, "POT", theirs, 2, note)
 

@@ -2,7 +2,6 @@
 
 import time
 import tracemalloc
-from functools import cache
 from timeit import timeit
 
 import numpy as np
@@ -37,7 +36,12 @@ def baseline_seconds(call):
     return min(serial, seconds(call))
 
 
-@cache
+def beside(call, baseline):
+    """The times of a call and of its baseline. They take three turns each, since a machine's speed drifts."""
+    call()
+    return np.median([(seconds(call), baseline_seconds(baseline)) for _ in range(3)], axis=0)
+
+
 def product_seconds():
     """The yardstick: one 4000 × 4000 float64 matrix product on every core."""
     A = np.random.default_rng(0).normal(size=(4000, 4000))
@@ -76,7 +80,7 @@ def faster(case, ours, baseline, theirs, target, note=""):
         ours,
         baseline,
         theirs,
-        f"{ratio:.{0 if ratio > 20 else 1}f}× faster",
+        f"{ratio:.3g}× faster",
         f"{target}×",
         ratio >= target,
         note,
