@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../nbs/api/06_display.ipynb #f0f246b5
+import re
 from collections.abc import Mapping
 from html import escape
 
@@ -29,4 +30,9 @@ def card(title: str, facts: Mapping[str, object], table: pd.DataFrame | None = N
 
 
 def _shown(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    """Text as it is. Numbers to four digits, also within the repr of an object such as a kernel."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return re.sub(r"\d+\.\d{5,}(e[-+]\d+)?", lambda number: f"{float(number[0]):.4g}", str(value))

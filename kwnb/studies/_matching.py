@@ -46,7 +46,7 @@ def _draw_matches(distances: Floats, matches: Indices, a: Names, b: Names, ax: "
     ax = axes(ax, (max(5.5, 3.6 + 0.2 * width), max(3.6, 2.8 + 0.2 * height)))
     image = ax.imshow(distances.T, cmap="cividis", vmin=0, vmax=distances.max() or 1, aspect="auto")
     ax.scatter(matches, np.arange(len(b)), s=70, color="white", edgecolor=colour(5), linewidth=2)
-    name_ticks(ax.xaxis, np.arange(len(a), dtype=float), a, rotation=90)
+    name_ticks(ax.xaxis, np.arange(len(a), dtype=float), a, rotation=90 * any(len(str(n)) > 2 for n in a))
     name_ticks(ax.yaxis, np.arange(len(b), dtype=float), b)
     ax.set(xlabel="components of a", ylabel="components of b", title="each component's match")
     ax.figure.colorbar(image, ax=ax, label="distance")

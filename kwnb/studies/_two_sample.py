@@ -114,8 +114,9 @@ class TwoSampleResult:
         notes = [] if self._by_component is None else [SAME_LABELS]
         if self.retained < 1 - 1e-6:
             notes.append(
-                f"Computed on {self.rank} kernel principal components, with {self.retained:.2%} of the "
-                "variance: the p-value is valid, but the statistic and floor are smaller than in full."
+                f"Computed on {self.rank} kernel principal components, which drop "
+                f"{100 * (1 - self.retained):.2g}% of the variance: "
+                "the p-value is valid, but the statistic and floor are smaller than in full."
             )
         return card(f"Two-sample test ({self._name})", {**facts, **more}, self._by_component, " ".join(notes))
 

@@ -50,18 +50,26 @@ def larger_plane(path):
     against_numpy("2-D, 4,000 a side, γ = 10", 10, moons_and_circles(4000), 250)
 
 
+def hipc_samples(path):
+    rng = np.random.default_rng(0)
+    return (*hipc.draw(path, 0, 6000, rng), *hipc.draw(path, 9, 6000, rng))
+
+
 def hipc_pair(path):
     if path:
-        rng = np.random.default_rng(0)
-        data = (*hipc.draw(path, 0, 6000, rng), *hipc.draw(path, 9, 6000, rng))
-        against_numpy("HIPC samples 0 and 9, 6,000 cells each", hipc.GAMMA, data, 30)
+        against_numpy("HIPC samples 0 and 9, 6,000 cells each", hipc.GAMMA, hipc_samples(path), 30)
+
+
+def digit_halves():
+    """γ, and both samples with their labels."""
+    images, labels = load_digits(return_X_y=True)
+    X, Y = images[labels < 5], images[labels >= 5]
+    return kwnb.RBF.from_data(X, Y).gamma, X, np.zeros(len(X), int), Y, np.zeros(len(Y), int)
 
 
 def digits(path):
-    images, labels = load_digits(return_X_y=True)
-    X, Y = images[labels < 5], images[labels >= 5]
-    data = X, np.zeros(len(X), int), Y, np.zeros(len(Y), int)
-    against_numpy("digits 0–4 against 5–9, one component", kwnb.RBF.from_data(X, Y).gamma, data, 2.5)
+    gamma, *data = digit_halves()
+    against_numpy("digits 0–4 against 5–9, one component", gamma, data, 2.5)
 
 
 def against_pot(size, dimension, target):
