@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from samples import random_mixture
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from kwnb import RBF, _threads, distance
+from kwnb import RBF, Gaussian, _threads, distance
+from kwnb.gaussians import _pairs
 
 
 def job(seed):
@@ -55,3 +56,18 @@ def test_only_slow_work_shows_progress(monkeypatch, capsys, patience, shown):
     monkeypatch.setattr(_threads._shared, "helpers", 0)
     job(0)
     assert ("Components" in capsys.readouterr().err) == shown
+
+
+@pytest.mark.parametrize("n, threads", [(100, 1), (600, 2)])
+def test_only_a_large_lone_cost_wakes_blas_threads(n, threads, monkeypatch):
+    seen, cost = set(), _pairs.feature_cost
+
+    def watched(*arguments):
+        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return cost(*arguments)
+
+    monkeypatch.setattr(_pairs, "feature_cost", watched)
+    samples = np.random.default_rng(0).normal(size=(2, n, 3))
+    with threadpool_limits(2):
+        distance(*(Gaussian.from_samples(X, kernel=RBF(1), tol=0) for X in samples))
+    assert seen == {threads}

@@ -18,7 +18,7 @@ from kwnb._inputs import Points, Table
 from kwnb._means import MeanElement
 from kwnb._native import Floats, semidefinite_factor, solve_lower
 from kwnb._ordering import distinct_rows, merge_rows
-from kwnb._threads import blocks, spread
+from kwnb._threads import blocks, serial_blas, spread
 from kwnb.kernels import Kernel, Polynomial, diagonal, gram, is_built_in
 from kwnb.landmarks import Projection, project
 from kwnb.traces import centre_columns, centre_rows
@@ -149,6 +149,7 @@ def check_affordable(n: int) -> None:
         )
 
 
+@serial_blas()
 def summarise(
     kernel: Kernel, table: Table, weights: Floats | None, tol: float | None, max_rank: int
 ) -> tuple[Expansion, bool]:

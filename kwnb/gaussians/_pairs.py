@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/api/24_pairs.ipynb #997402a0
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy.spatial.distance import cdist
 
 from kwnb._inputs import Mask
 from kwnb._native import Floats, Indices
-from kwnb._threads import blocks, spread
+from kwnb._threads import blocks, serial_blas, spread
 from kwnb.gaussians._algebra import Summary, pairing
 from kwnb.gaussians._bounds import close_bound, rough_bounds
 from kwnb.gaussians._coordinates import Coordinates
@@ -39,11 +40,20 @@ def feature_cost(a: Expansion, b: Expansion, epsilon: float) -> tuple[float, flo
     return max(cost, 0.0), 0.0
 
 # %% ../../nbs/api/24_pairs.ipynb #38ea4a0b
+def _worth_threads(a: Expansion, b: Expansion) -> bool:
+    """Whether a lone cost should wake BLAS's threads, which then spin and slow whatever follows.
+
+    Factors go through NumPy's BLAS and the spectrum through SciPy's, so for them two pools would compete.
+    """
+    return min(a.rank, b.rank) > (512 if a.factor is None and b.factor is None else 1500)
+
+
 class FeaturePairs:
     def __init__(self, a: Sequence[Expansion], b: Sequence[Expansion], epsilon: float) -> None:
         self.a, self.b, self.epsilon = a, b, epsilon
         self.effort = 1000 + float(np.mean([x.rank**2 for x in (*a, *b)]))
 
+    @serial_blas()
     def lower_bounds(self) -> Floats:
         return rough_bounds(self.a, self.b, self.epsilon)
 
@@ -53,6 +63,7 @@ class FeaturePairs:
         wide = ([x.rank > 5 * LEADING for x in side] for side in (self.a, self.b))
         return np.asarray(np.logical_or.outer(*sketched) & np.logical_and.outer(*wide))
 
+    @serial_blas()
     def close_bounds(self, rows: Indices, columns: Indices) -> Floats:
         return np.array(spread(lambda k: close_bound(self.a[rows[k]], self.b[columns[k]]), range(len(rows))))
 
@@ -62,9 +73,10 @@ class FeaturePairs:
         # The longest go first, so that threads end together.
         order = np.argsort([-x.rank * y.rank for x, y in pairs])
         found = np.empty((len(pairs), 2))
-        found[order] = spread(
-            lambda k: feature_cost(pairs[k][0], pairs[k][1], self.epsilon), order.tolist(), "Costs"
-        )
+        with nullcontext() if _worth_threads(*pairs[0]) else serial_blas():
+            found[order] = spread(
+                lambda k: feature_cost(pairs[k][0], pairs[k][1], self.epsilon), order.tolist(), "Costs"
+            )
         return found[:, 0], float(found[:, 1].max())
 
 # %% ../../nbs/api/24_pairs.ipynb #2d07fa29
