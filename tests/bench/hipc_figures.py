@@ -127,7 +127,7 @@ def matching(path):
     both = cohorts(path)
     table = pd.DataFrame([named_correctly(*both, i, j) for i, j in across_labs(path)])
     print(f"Share of cells named correctly, over {len(table)} pairs")
-    print(table.agg(["mean", "min"]).T)
+    print(table.agg(["mean", "min"]).T.assign(under_98=(table < 0.98).sum()))
 
 
 if __name__ == "__main__":
