@@ -34,7 +34,7 @@ def cohort_of(table, **options):
     return Cohort(table, **{"sample": "donor", "label": "gate", **options})
 
 
-def as_anndata(table, convert=np.asarray):
+def as_anndata(table, convert=np.array):
     obs = table[["donor", "gate"]].astype("category").set_axis(table.index.astype(str))
     return anndata.AnnData(convert(table[MARKERS].to_numpy()), obs, pd.DataFrame(index=MARKERS))
 

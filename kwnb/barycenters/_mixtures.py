@@ -53,11 +53,12 @@ def _first_plans(items: Sequence[Mixture], shares: Floats, size: int) -> list[Fl
 # %% ../../nbs/api/42_mixture_barycenters.ipynb #c1d3e198
 def _best_weights(items: Sequence[Mixture], costs: Sequence[Floats]) -> Floats:
     size = len(costs[0])
-    rows = sparse.block_diag([sparse.kron(np.eye(size), np.ones((1, len(m.names)))) for m in items])
-    columns = sparse.block_diag([sparse.kron(np.ones((1, size)), np.eye(len(m.names))) for m in items])
+    each, every = sparse.coo_array(np.eye(size)), sparse.coo_array(np.ones((1, size)))
+    rows = sparse.block_diag([sparse.kron(each, np.ones((1, len(m.names)))) for m in items])
+    columns = sparse.block_diag([sparse.kron(every, np.eye(len(m.names))) for m in items])
     found = linprog(
         np.concatenate([np.zeros(size), *(np.minimum(cost, 1e9).ravel() for cost in costs)]),
-        A_eq=sparse.bmat([[-sparse.vstack([sparse.eye(size)] * len(items)), rows], [None, columns]]),
+        A_eq=sparse.bmat([[-sparse.vstack([each] * len(items)), rows], [None, columns]]),
         b_eq=np.concatenate([np.zeros(size * len(items)), *(m.weights for m in items)]),
         options={"presolve": False},  # it takes weights below its tolerance for a contradiction
     )
