@@ -92,6 +92,10 @@ def test_the_package_is_exactly_what_the_notebooks_export(tmp_path):
     )
 
 
+def test_the_site_builder_starts():
+    assert subprocess.run([Path(sys.executable).with_name("nbdev-docs"), "--help"]).returncode == 0
+
+
 def test_importing_is_light():
     code = "import sys, kwnb; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
