@@ -5,10 +5,10 @@ export PATH := $(BIN):$(PATH)
 
 .PHONY: demo lab test test-oldest bench export figures docs quarto
 
-demo: $(VENV)/.installed kwnb/_pivoting.py
+demo: $(VENV)/.installed $(VENV)/.compiled
 	$(BIN)/python -m kwnb
 
-lab: $(VENV)/.installed-dev
+lab: $(VENV)/.installed-dev $(VENV)/.compiled
 	$(BIN)/jupyter lab nbs/index.ipynb $(LAB_OPTIONS)
 
 test: $(VENV)/.installed-dev
@@ -24,21 +24,22 @@ test-oldest:
 	$(VENV)-oldest/bin/pip install --quiet pytest pytest-xdist mpmath anndata distributed \
 		$$(sed -n '/^requirements/,/^dev_requirements/s/>=/==/p' settings.ini)
 	$(VENV)-oldest/bin/python -m pytest -n auto --maxprocesses 4 \
-		$(patsubst %,--ignore tests/test_%.py,project install notebooks browser)
+		$(patsubst %,--ignore tests/test_%.py,project layout install notebooks browser)
 
 # For instance: make bench CASES="plane million" HIPC=path/to/hipc.npz
-bench: $(VENV)/.installed-dev kwnb/_pivoting.py
+bench: $(VENV)/.installed-dev $(VENV)/.compiled
 	PYTHONPATH=tests $(BIN)/python -m bench $(CASES) $(if $(HIPC),--hipc $(HIPC))
 
 export: $(VENV)/.installed-dev
 	$(BIN)/nbdev-export
 
-# Numba's cache of _pivoting holds a copy of the loops in _gram, and expires only with its own file.
-kwnb/_pivoting.py: kwnb/_gram.py
+# A cached loop holds a copy of those that it calls, but expires only with its own file.
+$(VENV)/.compiled: $(shell grep -rlE '^@jit|^from numba' kwnb --include='*.py') | $(VENV)/pyvenv.cfg
+	find kwnb -name '*.nb[ic]' -delete
 	touch $@
 
 # Reruns the guides, and stores their pictures and the README's. For some only: make figures GUIDES="index 03"
-figures: $(VENV)/.installed-dev
+figures: $(VENV)/.installed-dev $(VENV)/.compiled
 	$(BIN)/python tests/notebooks.py $(GUIDES)
 
 docs: quarto $(VENV)/.installed-dev

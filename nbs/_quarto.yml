@@ -27,4 +27,4 @@ website:
       - section: Manual
         contents: manual/*.md
       - section: Source
-        contents: api/*.ipynb
+        contents: api

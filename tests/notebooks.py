@@ -18,7 +18,7 @@ from PIL import Image
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
-GUIDES = [path for path in NOTEBOOKS if path.parent.name == "guides" or path.name == "index.ipynb"]
+GUIDES = [path for path in NOTEBOOKS if path.parent.name == "guides" or path == ROOT / "nbs/index.ipynb"]
 README_FIGURE = ROOT / "nbs/figures/readme.png"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 

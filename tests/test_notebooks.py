@@ -9,13 +9,13 @@ import pytest
 from nbclient.exceptions import CellExecutionError
 from notebooks import GUIDES, NOTEBOOKS, ROOT, execute, started_kernel
 
-from kwnb.plots import PALETTE
+from kwnb._support._plots import PALETTE
 
 MOVE = "moves = __import__('controls').move_all()"
 
 
 def short_name(path):
-    return f"{path.parent.name}/{path.stem}"
+    return path.relative_to(ROOT / "nbs").with_suffix("").as_posix()
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,26 @@
-"""Public names and signatures are a promise. Run this file to print them, and pin any that are new."""
+"""A call that worked in a release keeps working. Run this file to print the lines to add to the pins."""
 
+import ast
 import dataclasses
+import doctest
 import inspect
+from inspect import Parameter
 from pathlib import Path
+
+import pytest
 
 import kwnb
 
 SPECIAL = ("__call__", "__getitem__", "__iter__", "__len__", "__array__")
+BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+PINS = Path(__file__).with_name("public_api.txt")
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (kwnb, kwnb.datasets, kwnb.widgets)
+    for name in sorted(module.__all__)
+}
 
 
 def signature(function):
@@ -23,26 +37,112 @@ def members(cls):
     for name in sorted(name for name in names if name[0] != "_" or name in SPECIAL):
         member = getattr(cls, name, None)
         if not name.endswith("_request"):  # scikit-learn adds those
-            yield name + (signature(member) if callable(member) else "")
+            yield name, signature(member) if callable(member) else ""
 
 
 def public_api():
-    for module in (kwnb, kwnb.datasets, kwnb.widgets):
-        for name in sorted(module.__all__):
-            item, path = getattr(module, name), f"{module.__name__}.{name}"
-            yield path + ("" if item is kwnb.AccuracyWarning else signature(item))
-            if inspect.isclass(item):
-                yield from (f"{path}.{member}" for member in members(item))
+    for path, item in PUBLIC.items():
+        yield path, "" if item is kwnb.AccuracyWarning else signature(item)
+        if inspect.isclass(item):
+            yield from ((f"{path}.{name}", text) for name, text in members(item))
 
 
-def test_the_public_api_is_as_pinned():
-    pinned, found = (
-        set(Path(__file__).with_name("public_api.txt").read_text().splitlines()),
-        set(public_api()),
-    )
-    assert sorted(pinned - found) == [], "a released name or signature has changed"
-    assert sorted(found - pinned) == [], "pin what is new in public_api.txt, or make it private"
+def pinned():
+    return [(line.split("(")[0], "".join(line.partition("(")[1:])) for line in PINS.read_text().splitlines()]
+
+
+def parameters(text):
+    """Those of a printed signature, with each default as its text."""
+    function = ast.parse(f"lambda {text[1:-1]}: 0", mode="eval")
+    for defaults in (function.body.args.defaults, function.body.args.kw_defaults):
+        defaults[:] = [node and ast.Constant(ast.unparse(node)) for node in defaults]
+    return list(inspect.signature(eval(ast.unparse(function))).parameters.values())
+
+
+def still_works(old, new):
+    """Whether every call that fits the old signature fits the new one, and means the same."""
+    if not old or not new:
+        return old == new
+    before, after = parameters(old), parameters(new)
+    positional, named = [p for p in after if p.kind in BY_POSITION], {p.name: p for p in after}
+    successors = []
+    for index, p in enumerate(before):
+        if p.kind in STARRED:
+            shifted = p.kind == p.VAR_POSITIONAL and len(positional) != index
+            found = [q for q in after if q.kind == p.kind and not shifted]
+        elif p.kind in BY_POSITION:
+            found = positional[index : index + 1]
+        else:
+            found = [named[p.name]] if p.name in named else []
+        if not found or p.default not in (p.empty, found[0].default):
+            return False
+        if p.kind in BY_NAME and (found[0].name != p.name or found[0].kind not in BY_NAME):
+            return False
+        successors += found
+    return all(q in successors or q.default is not q.empty or q.kind in STARRED for q in after)
+
+
+@pytest.mark.parametrize(
+    "old, new, works",
+    [
+        ("(a, b=1, *, c=2)", "(a, b=1, *, d=None, c=2)", True),
+        ("(a, b=1, *, c=2)", "(a, b=1, d=None, *, c=2)", True),
+        ("(a, *, c=2)", "(a, c=2)", True),
+        ("(a, b)", "(a, b=1, *more, **options)", True),
+        ("(a, /)", "(renamed)", True),
+        ("(*samples)", "(*tables, n=1)", True),
+        ("(a, b=1)", "(a, d=None, b=1)", False),
+        ("(a, b=1)", "(a, b=2)", False),
+        ("(a, b=1)", "(a, b)", False),
+        ("(a, b=1)", "(a, *, b=1)", False),
+        ("(a, b=1)", "(a, b=1, /)", False),
+        ("(a, b=1)", "(a, renamed=1)", False),
+        ("(a, *, c=2)", "(a)", False),
+        ("(a)", "(a, *, needed)", False),
+        ("(*samples)", "(first=None, *samples)", False),
+        ("(**options)", "()", False),
+        ("", "()", False),
+    ],
+)
+def test_the_check_fails_exactly_when_an_old_call_would(old, new, works):
+    assert still_works(old, new) == works
+
+
+def test_released_calls_still_work():
+    found = dict(public_api())
+    assert [
+        name + old for name, old in pinned() if name not in found or not still_works(old, found[name])
+    ] == []
+
+
+def test_every_public_name_is_pinned():
+    assert sorted(dict(public_api()).keys() - dict(pinned())) == [], "pin what is new, or make it private"
+
+
+@pytest.mark.parametrize(
+    "module, names",
+    [
+        ("distances", "Transport distance mmd sinkhorn_divergence transport"),
+        ("fitting", "KernelGaussianMixture"),
+        ("kernels", "Kernel Laplace Linear Matern Polynomial RBF"),
+        ("mixtures", "Mixture"),
+    ],
+)
+def test_paths_that_users_have_seen_still_lead_there(module, names):
+    offered = {}
+    exec(f"from kwnb.{module} import *", offered)
+    assert all(offered[name] is getattr(kwnb, name) for name in names.split())
+
+
+@pytest.mark.parametrize("path", PUBLIC)
+def test_each_public_name_has_an_example_that_runs(path):
+    item = PUBLIC[path]
+    assert ">>>" in item.__doc__ and "See Also\n" in item.__doc__
+    assert inspect.isclass(item) or "Returns\n" in item.__doc__
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    for example in doctest.DocTestFinder().find(item, path, globs={}):
+        assert runner.run(example).failed == 0
 
 
 if __name__ == "__main__":
-    print(*public_api(), sep="\n")
+    print(*(name + text for name, text in public_api() if (name, text) not in pinned()), sep="\n")

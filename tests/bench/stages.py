@@ -10,8 +10,9 @@ import numpy as np
 from oracles import moons_and_circles
 
 import kwnb
-from kwnb import _threads, landmarks
-from kwnb.gaussians import _gaussian, _pairs
+from kwnb._support import _threads
+from kwnb.gaussians import _expansions, _feature_costs, _summarising, _traces
+from kwnb.landmarks._projection import POOL
 
 from . import hipc
 from .distances import digit_halves, from_arrays, hipc_samples
@@ -27,11 +28,11 @@ def summary_operations(result, kernel, table, *_):
     n, summary = len(table.points), result[0]
     if summary.factor is None:
         return 0
-    r, pivoted = len(summary.mean), n if n <= 2 * landmarks.POOL else landmarks.POOL
+    r, pivoted = len(summary.mean), n if n <= 2 * POOL else POOL
     return kernel_operations(n, summary.table.points) + (n + pivoted) * r**2 + 4 / 3 * r**3
 
 
-def cross_operations(result, a, b):
+def cross_operations(result, a, b, width=None):
     products = (a.factor is not None) * len(a.mean) + (b.factor is not None) * b.rank
     return kernel_operations(len(a.mean), b.table.points) + 2 * a.rank * len(b.mean) * products
 
@@ -41,12 +42,12 @@ def spectrum_operations(result, M, epsilon):
 
 
 STAGES = [
-    ("summaries", _gaussian, "summarise", summary_operations),
-    ("bounds", _pairs, "rough_bounds", lambda *_: 0),
-    ("bounds", _pairs, "close_bound", lambda *_: 0),
-    ("cross matrices", _pairs, "cross_expansions", cross_operations),
-    ("spectra", _pairs, "quick_gain", spectrum_operations),
-    ("spectra", _pairs, "exact_gain", spectrum_operations),
+    ("summaries", _summarising, "_expansion", summary_operations),
+    ("bounds", _feature_costs, "rough_bounds", lambda *_: 0),
+    ("bounds", _feature_costs, "close_bound", lambda *_: 0),
+    ("cross matrices", _expansions.Expansion, "products", cross_operations),
+    ("spectra", _traces, "quick_gain", spectrum_operations),
+    ("spectra", _traces, "exact_gain", spectrum_operations),
 ]
 
 

@@ -1,0 +1,111 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from kernels.test_kernels import Spectrum
+from sklearn.datasets import make_blobs, make_circles
+from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils.estimator_checks import check_estimator
+
+from kwnb import RBF, KernelGaussianMixture, Linear, Mixture, distance
+
+X, BLOBS = make_blobs(150, centers=[[0, 0], [4, 0], [0, 5]], cluster_std=0.5, random_state=0)
+
+
+def quick(n_components=3, **options):
+    return KernelGaussianMixture(n_components, n_init=2, random_state=0, **options)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("noise, factor, gamma", [(0.05, 0.3, 5), (0.08, 0.5, 20)])
+def test_rings(noise, factor, gamma, seed):
+    points, rings = make_circles(600, noise=noise, factor=factor, random_state=seed)
+    model = KernelGaussianMixture(2, kernel=RBF(gamma), random_state=seed)
+    assert adjusted_rand_score(rings, model.fit_predict(points)) > 0.95
+    assert adjusted_rand_score(rings, GaussianMixture(2, random_state=seed).fit_predict(points)) < 0.5
+
+
+def test_scikit_learns_own_checks():
+    results = check_estimator(KernelGaussianMixture(n_init=1), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 30
+
+
+def test_a_pipeline_and_the_soft_mixture():
+    pipeline = make_pipeline(StandardScaler(), quick()).fit(X)
+    model, scaled = pipeline[-1], pipeline[0].transform(X)
+    assert adjusted_rand_score(BLOBS, pipeline.predict(X)) == 1 and model.kernel_ == RBF.from_data(scaled)
+    assert (
+        distance(
+            model.mixture_, Mixture.from_samples(scaled, pipeline.predict_proba(X), kernel=model.kernel_)
+        )
+        < 1e-3
+    )
+
+
+@pytest.mark.parametrize("shift", [0, 1e7])
+def test_the_linear_kernel_is_ordinary_em(shift):
+    models = [quick(size, kernel=Linear()).fit(X + shift) for size in (1, 2, 3, 4)]
+    assert np.argmin([model.bic(X + shift) for model in models]) == 2
+    plain = Mixture.from_sklearn(GaussianMixture(3, random_state=0).fit(X + shift))
+    assert distance(models[2].mixture_, plain) < 1e-4
+
+
+def test_row_order_column_order_and_missing_rows():
+    table = pd.DataFrame(X, columns=["u", "v"])
+    model = quick().fit(table)
+    messy = quick(nan_policy="omit").fit(table[["v", "u"]].reindex(range(150, -1, -1)))
+    np.testing.assert_allclose(messy.predict_proba(table), model.predict_proba(table), atol=1e-6)
+    assert distance(model.mixture_, messy.mixture_) < 1e-5
+
+
+def test_strings():
+    rng = np.random.default_rng(0)
+    reads = ["".join(rng.choice(list(letters), 30)) for letters in ["AAC", "GTT"] * 30]
+    assert (
+        adjusted_rand_score([0, 1] * 30, quick(2, kernel=Spectrum(2), n_features=2).fit_predict(reads)) == 1
+    )
+
+
+def test_100_000_points_in_little_memory():
+    points, rings = make_circles(100_000, noise=0.05, factor=0.3, random_state=0)
+    tracemalloc.start()
+    model = quick(2, kernel=RBF(5)).fit(points)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 400e6 and adjusted_rand_score(rings, model.predict(points)) > 0.95
+
+
+@pytest.mark.parametrize(
+    "model, data, cause",
+    [
+        (quick(5), X[:4], "n_components=5 needs at least 5 distinct points; X has 4"),
+        (quick(0), X, "n_components"),
+        (quick(n_features=0), X, "n_features"),
+        (quick(kernel="rbf"), X, "kernel must be"),
+        (quick(), pd.DataFrame(X).assign(donor="a"), "'donor'"),
+        (quick(), np.vstack([X, [0, np.nan]]), "row 150, column 1"),
+    ],
+)
+def test_bad_input(model, data, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        model.fit(data)
+
+
+def test_omitted_rows_keep_their_place():
+    X, blobs = make_blobs(60, centers=[(0, 0), (9, 9)], random_state=0)
+    X[3, 0] = np.nan
+    labels = KernelGaussianMixture(2, nan_policy="omit", random_state=np.random.default_rng(0)).fit_predict(X)
+    assert labels[3] == -1 and adjusted_rand_score(np.delete(blobs, 3), np.delete(labels, 3)) == 1
+
+
+def test_numpys_global_generator_is_left_alone():
+    X, shared = make_blobs(60, random_state=0)[0], check_random_state(None)
+    before = pickle.dumps(shared.get_state())
+    KernelGaussianMixture(2).fit(X)
+    assert pickle.dumps(shared.get_state()) == before

@@ -1,0 +1,259 @@
+"""The explorers on users' own data: their numbers, their pictures, their warnings and their errors."""
+
+import warnings
+from itertools import combinations
+
+import matplotlib
+import numpy as np
+import ot
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+from oracles import bures_squared, gaussian_squared, mixture_squared, random_cov, rbf
+
+import kwnb
+from kwnb import widgets
+from kwnb.datasets import paper_example
+from kwnb.widgets._toolkit._panels import styled
+
+AWKWARD = ["$1 to $2", r"<b>$\frac$</b>", "a name that is a great deal longer than any margin"]
+
+
+def two_samples(dimension=2, scale=1.0, shift=0.0, n=36):
+    """Two DataFrames and their labels, with awkward names for everything."""
+    rng, labels = np.random.default_rng(0), np.resize(AWKWARD, n)
+    columns = [rf"<i>$\oops{index}$" for index in range(dimension)]
+    points = rng.normal(size=(2, n, dimension)) + 2 * (np.arange(n) % 3)[:, None]
+    X, Y = (pd.DataFrame(shift + scale * Z, columns=columns) for Z in (points[0], 1.3 * points[1]))
+    return X, Y, labels, labels
+
+
+def fitted(*samples):
+    return [kwnb.Gaussian.from_samples(Z, kernel=kwnb.Linear()) for Z in samples]
+
+
+def long_table(X, Y, labels_x, labels_y):
+    return pd.concat([X.assign(donor=AWKWARD[0], gate=labels_x), Y.assign(donor=AWKWARD[1], gate=labels_y)])
+
+
+def on_the_line(X, Y, *labels):
+    return [
+        kwnb.Mixture.from_samples(Z.iloc[:, :1], own, kernel=kwnb.Linear()) for Z, own in zip((X, Y), labels)
+    ]
+
+
+MAKERS = {
+    "gaussians": lambda X, Y, *_: widgets.explore_gaussians(*fitted(X, Y)),
+    "entropy": lambda X, Y, *_: widgets.explore_entropy(*fitted(X, Y)),
+    "kernels": lambda X, Y, *_: widgets.explore_kernels(X, Y),
+    "compression": lambda X, Y, *_: widgets.explore_compression(X, Y),
+    "mixtures": widgets.explore_mixtures,
+    "weights": widgets.explore_weights,
+    "geodesics": lambda *data: widgets.explore_geodesics(*on_the_line(*data)),
+    "conditional": lambda X, Y, *_: widgets.explore_conditional(kwnb.ConditionalEmbedding(X, Y)),
+    "bayes": lambda X, Y, *_: widgets.explore_bayes(kwnb.ConditionalEmbedding(X.iloc[:, :1], Y)),
+    "cohort": lambda *data: widgets.explore_cohort(long_table(*data), sample="donor", label="gate"),
+}
+
+
+def messages(explorer):
+    return explorer.children[-1].value
+
+
+def pictures(explorer):
+    return [bytes(panel.image.value) for panel in explorer._panels]
+
+
+def test_every_explorer_is_tried_here():
+    assert {f"explore_{name}" for name in MAKERS} | {"Explorer"} == set(widgets.__all__)
+
+
+def assert_text_is_clear(explorer):
+    """Draw each panel again with both layers left in place, and look at where its words fall."""
+    values = {name: control.value for name, control in explorer.controls.items()}
+    for panel in explorer._panels:
+        ax, page = panel.ax, panel.canvas.figure.bbox.padded(1)
+        with styled():
+            panel.foreground.run(ax, values)
+            ticks = [t.label1 for axis in (ax.xaxis, ax.yaxis) for t in axis._update_ticks()]
+            offsets = [ax.xaxis.offsetText, ax.yaxis.offsetText]
+            words = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts, *ticks, *offsets]
+            words += ax.get_legend().findobj(Text)
+            boxes = [(t.get_text(), t.get_window_extent().padded(-1)) for t in words if t.get_text()]
+        assert ax.get_title() and ax.get_xlabel() and ax.get_ylabel()
+        assert not [text for text, box in boxes if not (page.contains(*box.min) and page.contains(*box.max))]
+        assert not [(first, second) for (first, a), (second, b) in combinations(boxes, 2) if a.overlaps(b)]
+
+
+@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize(("dimension", "scale", "shift"), [(1, 1e-6, 0), (4, 1e3, 1e7)])
+def test_any_dimension_units_and_names(name, dimension, scale, shift):
+    explorer = MAKERS[name](*two_samples(dimension, scale, shift))
+    numbers = [value for value in explorer.facts.values() if isinstance(value, float)]
+    assert numbers and np.isfinite(numbers).all()
+    assert not any("<i>" in control.description for control in explorer.controls.values())
+    assert_text_is_clear(explorer)
+
+
+def test_gaussians_show_the_distance_of_equation_7():
+    rng = np.random.default_rng(0)
+    (m0, m1), C0, C1 = rng.normal(size=(2, 5)), random_cov(rng, 5), random_cov(rng, 5)
+    explorer = widgets.explore_gaussians(kwnb.Gaussian(m0, C0), kwnb.Gaussian(m1, C1)).set(t=0.25)
+    expected = np.sqrt(bures_squared(m0, C0, m1, C1))
+    assert list(explorer.facts.values()) == pytest.approx([expected, expected / 4, 3 * expected / 4])
+    assert explorer.set(separation=0).facts["W₂(a, b)"] ** 2 == pytest.approx(bures_squared(m0, C0, m0, C1))
+
+
+def test_kernel_distances_follow_gamma_and_match_columns_by_name():
+    X, Y, labels, _ = two_samples()
+    swapped, arrays = Y.iloc[:, ::-1], (X.to_numpy(), Y.to_numpy())
+    whole = widgets.explore_kernels(X, swapped).set(gamma=0.3).facts["KW₂"]
+    assert whole**2 == pytest.approx(gaussian_squared(rbf(0.3), *arrays), abs=1e-6)
+    parts = widgets.explore_mixtures(X, swapped, labels, labels).set(gamma=0.3).facts["d"]
+    assert parts**2 == pytest.approx(
+        mixture_squared(rbf(0.3), arrays[0], labels, arrays[1], labels), abs=1e-6
+    )
+
+
+def test_a_weight_slider_sets_its_component_and_follows_the_menu():
+    a, b = paper_example()
+    explorer = widgets.explore_geodesics(a, b).set(component_a=1)
+    assert explorer.controls["weight_a"].value == pytest.approx(0.7)
+    reweighted = a.with_weights([0.8, 0.2])
+    assert explorer.set(weight_a=0.2).facts["d²"] == pytest.approx(kwnb.distance(reweighted, b) ** 2)
+    grid = np.linspace(-0.2, 1.3, 3000)
+    p, q = (m.pdf(grid) / m.pdf(grid).sum() for m in (reweighted, b))
+    assert explorer.facts["ordinary W₂²"] == pytest.approx(ot.wasserstein_1d(grid, grid, p, q, p=2), abs=5e-4)
+
+
+def test_a_weight_that_the_browser_snaps_to_a_step_is_still_the_samples_own():
+    explorer = widgets.explore_mixtures(*two_samples())
+    own = explorer.facts["d"]
+    assert explorer.set(weight_a=0.33).facts["d"] == own != explorer.set(weight_a=0.34).facts["d"]
+
+
+def test_a_cohort_shows_its_own_numbers_and_a_test_only_until_something_moves():
+    table = long_table(*two_samples())
+    cohort = kwnb.Cohort(table, sample="donor", label="gate", scale="standard")
+    explorer = widgets.explore_cohort(table, sample="donor", label="gate", scale="standard")
+    assert explorer.facts["distance"] == pytest.approx(cohort.pairwise().values[0, 1])
+    assert explorer.facts["noise level"] == pytest.approx(cohort.pairwise().noise_level)
+    assert "p" in explorer.set(show="test").facts
+    explorer.controls["gamma"].index = 0
+    assert "p" not in explorer.facts and explorer.controls["show"].value == "plan"
+
+
+def test_a_cohort_may_lack_populations_and_compare_a_sample_with_itself():
+    table = long_table(*two_samples())
+    table.loc[table["donor"] == AWKWARD[1], "gate"] = "only here"
+    explorer = widgets.explore_cohort(table, sample="donor", label="gate").set(
+        population="only here", show="match"
+    )
+    assert_text_is_clear(explorer)
+    assert explorer.set(b=AWKWARD[0], show="test").facts["p"] == 1
+
+
+def test_a_slider_recomputes_and_redraws_only_what_it_changes():
+    explorer = widgets.explore_mixtures(*two_samples())
+    before, calls = pictures(explorer), []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kwnb.widgets._kernels.mixture_of", lambda *args, **options: calls.append(args))
+        plan, path = pictures(explorer.set(t=0.1))
+        assert plan == before[0] and path != before[1]
+        assert pictures(explorer.set(weight_a=0.9))[0] != before[0]
+    assert not calls
+
+
+def test_a_picture_does_not_depend_on_the_way_to_it_or_on_the_users_style():
+    data = two_samples()
+    direct = pictures(widgets.explore_kernels(*data[:2]).set(gamma=0.5))
+    with matplotlib.rc_context({"font.size": 30, "axes.facecolor": "black"}):
+        winding = (
+            widgets.explore_kernels(*data[:2]).set(gamma=0.02, kernel="Laplace").set(kernel="RBF", gamma=0.5)
+        )
+        assert matplotlib.rcParams["font.size"] == 30
+    assert pictures(winding) == direct
+
+
+def test_a_warning_is_shown_for_as_long_as_it_holds():
+    explorer = widgets.explore_kernels(*np.random.default_rng(0).normal(size=(2, 30, 40)))
+    start = explorer.controls["gamma"].value
+    for _ in range(2):  # the second time, the result is cached
+        assert not messages(explorer.set(gamma=start))
+        assert "AccuracyWarning" in messages(explorer.set(gamma=30 * start))
+    assert warnings.filters[0][0] == "error"
+
+
+def test_an_observation_that_the_prior_rules_out_is_warned_of():
+    rng = np.random.default_rng(0)
+    theta, kernel = rng.uniform(5, 45, 4000), kwnb.RBF(0.04)
+    likelihood = kwnb.ConditionalEmbedding(theta, rng.normal(theta, 2.5), kernel_x=kernel, kernel_y=kernel)
+    explorer = widgets.explore_bayes(likelihood).set(prior_mean=25, prior_sd=2.5)
+    assert not messages(explorer.set(observation=28))
+    assert explorer.facts["mean"] == pytest.approx(26.5, abs=0.3)
+    assert "observation unlikely" in messages(explorer.set(observation=38))
+
+
+def test_a_failure_is_shown_as_text_and_raised_and_can_be_left_behind():
+    def truth(y, x):
+        if x > 1:
+            raise ValueError("no <b>truth</b> here")
+        return np.ones_like(y)
+
+    x = np.linspace(-2, 2, 50)
+    explorer = widgets.explore_conditional(kwnb.ConditionalEmbedding(x, np.sin(40 * x)), truth=truth)
+    before = pictures(explorer.set(x=0))
+    with pytest.raises(ValueError, match="truth"):
+        explorer.set(x=1.5)
+    assert "ValueError</b>: no &lt;b&gt;truth" in messages(explorer) and not explorer.facts
+    assert pictures(explorer.set(x=0)) == before and not messages(explorer) and explorer.facts
+
+
+def test_incomplete_rows_are_refused_or_omitted():
+    X, Y, labels, _ = two_samples()
+    gappy = X.copy()
+    gappy.iloc[0, 0] = np.nan
+    with pytest.raises(ValueError, match="X has a missing.*omit"):
+        widgets.explore_mixtures(gappy, Y, labels, labels)
+    omitted = widgets.explore_mixtures(gappy, Y, labels, labels, nan_policy="omit")
+    assert omitted.facts["d"] == pytest.approx(
+        widgets.explore_mixtures(X[1:], Y, labels[1:], labels).facts["d"]
+    )
+
+
+X, Y, LABELS, _ = two_samples()
+POINT, BELL = kwnb.Gaussian(0, 0), kwnb.Gaussian(0, 1)
+
+
+def model(columns_x, columns_y):
+    return kwnb.ConditionalEmbedding(X.iloc[:, :columns_x], Y.iloc[:, :columns_y])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: widgets.explore_gaussians(X, BELL), "a must be a Gaussian"),
+        (lambda: widgets.explore_gaussians(BELL, *fitted(X)), "2 feature.*has 1"),
+        (
+            lambda: widgets.explore_entropy(*[kwnb.Gaussian.from_samples(X, kernel=kwnb.RBF(1))] * 2),
+            "input space",
+        ),
+        (lambda: widgets.explore_entropy(POINT, POINT), "single points"),
+        (lambda: widgets.explore_geodesics(*fitted(X, Y)), "one-dimensional"),
+        (lambda: widgets.explore_geodesics(POINT, BELL), "no density"),
+        (lambda: widgets.explore_kernels(X, Y.iloc[:, :1]), "different columns"),
+        (lambda: widgets.explore_mixtures(X, Y, LABELS, LABELS[1:]), "labels_y has 35 entries"),
+        (lambda: widgets.explore_weights(X, Y, LABELS, None), "labels_y must name at least two"),
+        (lambda: widgets.explore_cohort(X.assign(donor="one"), sample="donor"), "at least two samples"),
+        (lambda: widgets.explore_conditional(X), "model must be a ConditionalEmbedding"),
+        (lambda: widgets.explore_conditional(model(1, 2), truth=np.add), "one column of Y"),
+        (lambda: widgets.explore_conditional(model(1, 1), truth=lambda y, x: 1.0), "truth must return"),
+        (lambda: widgets.explore_bayes(model(2, 1)), "one parameter"),
+        (lambda: widgets.explore_bayes(model(1, 1), exact=3), "exact must be a function"),
+        (lambda: widgets.explore_gaussians(BELL, BELL).set(t=2), r"t must be a finite number in \[0, 1\]"),
+        (lambda: widgets.explore_gaussians(BELL, BELL).set(gamma=2), "one of 't', 'separation'"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()
