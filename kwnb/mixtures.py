@@ -6,7 +6,7 @@
 __all__ = ['Mixture']
 
 # %% ../nbs/api/04_mixtures.ipynb #cc04f1da
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,17 @@ from kwnb._inputs import (
     shares,
 )
 from kwnb._support import MAX_RANK, Floats, card
-from kwnb.gaussians import Gaussian, Summary, comparable, gaussian_of, gaussian_size, summarise, summary_of
+from kwnb.gaussians import (
+    UNKNOWN,
+    Gaussian,
+    Origin,
+    Summary,
+    comparable,
+    gaussian_of,
+    gaussian_origin,
+    summarise,
+    summary_of,
+)
 from kwnb.kernels import Kernel, MeanElement, mean_element, takes_vectors
 
 # %% ../nbs/api/04_mixtures.ipynb #463d402c
@@ -45,16 +55,16 @@ class Mixture:
         The default is 0, 1, 2, ...
     """
 
-    __slots__ = ("_components", "_names", "_weights", "_size", "_rounding", "_squared_errors")
+    __slots__ = ("_components", "_names", "_weights", "_origin", "_rounding", "_squared_errors")
 
     def __init__(
         self, weights: Any, components: Iterable[Gaussian], names: Iterable[Any] | None = None
     ) -> None:
         given, labels = _read_components(components, names)
-        self._hold(shares(weights, "weights", len(given), labels), given, labels, None)
+        self._hold(shares(weights, "weights", len(given), labels), given, labels, UNKNOWN)
 
-    def _hold(self, weights: Floats, components: Sequence[Gaussian], names: Names, size: int | None) -> None:
-        self._weights, self._components, self._names, self._size = weights, tuple(components), names, size
+    def _hold(self, weights: Floats, components: Sequence[Gaussian], names: Names, origin: Origin) -> None:
+        self._weights, self._components, self._names, self._origin = weights, tuple(components), names, origin
         self._rounding = np.array([summary_of(g).rounding for g in components])
         self._squared_errors = np.array([g.error**2 for g in components])
 
@@ -116,7 +126,7 @@ class Mixture:
     def with_weights(self, weights: Any) -> "Mixture":
         """The same components with other weights: a sequence, or a mapping by name."""
         given = shares(weights, "weights", len(self._names), self._names)
-        return assembled(given, self._components, self._names, self._size)
+        return assembled(given, self._components, self._names, self._origin)
 
     def mean_function(self, X: Any) -> Floats:
         """⟨m, φ(x)⟩ at each point, for the mean m of the whole mixture."""
@@ -190,7 +200,7 @@ def _read_components(
 def _in_one_order(gaussians: Sequence[Gaussian], names: Sequence[str]) -> list[Gaussian]:
     summaries = comparable([summary_of(g) for g in gaussians], names)
     return [
-        g if s is summary_of(g) else gaussian_of(s, gaussian_size(g)) for g, s in zip(gaussians, summaries)
+        g if s is summary_of(g) else gaussian_of(s, gaussian_origin(g)) for g, s in zip(gaussians, summaries)
     ]
 
 # %% ../nbs/api/04_mixtures.ipynb #d5db1a6a
@@ -210,23 +220,23 @@ def _sklearn_components(model: Any) -> list[Gaussian]:
 
 # %% ../nbs/api/04_mixtures.ipynb #aab5edf3
 def assembled(
-    weights: Floats, components: Sequence[Gaussian], names: Names, size: int | None = None
+    weights: Floats, components: Sequence[Gaussian], names: Names, origin: Origin = UNKNOWN
 ) -> Mixture:
-    """A mixture of comparable Gaussians whose weights sum to 1. `size` is its sample's number of rows."""
+    """A mixture of comparable Gaussians whose weights sum to 1."""
     mixture = Mixture.__new__(Mixture)
-    mixture._hold(weights, components, names, size)
+    mixture._hold(weights, components, names, origin)
     return mixture
 
 
-def mixture_of_groups(groups: Sequence[Group], summaries: Iterable[Summary], size: int) -> Mixture:
-    components = [gaussian_of(summary, len(group.rows)) for group, summary in zip(groups, summaries)]
-    return assembled(np.array([g.share for g in groups]), components, tuple(g.name for g in groups), size)
+def mixture_of_groups(groups: Sequence[Group], summaries: Iterable[Summary], origin: Origin) -> Mixture:
+    components = [gaussian_of(summary, Origin(len(group.rows))) for group, summary in zip(groups, summaries)]
+    return assembled(np.array([g.share for g in groups]), components, tuple(g.name for g in groups), origin)
 
 
 def mixture_of(sample: Sample, kernel: Kernel, accuracy: Accuracy) -> Mixture:
     groups = sample.groups()
     return mixture_of_groups(
-        groups, summarise(kernel, sample.table, groups, accuracy), len(sample.membership)
+        groups, summarise(kernel, sample.table, groups, accuracy), Origin(len(sample.membership))
     )
 
 
@@ -239,13 +249,19 @@ def rounding_of(mixture: Mixture) -> float:
     return float(mixture._weights @ mixture._rounding)
 
 
-def mixture_size(mixture: Mixture) -> int | None:
-    return mixture._size
+def mixture_origin(mixture: Mixture) -> Origin:
+    return mixture._origin
+
+
+def side_names(a: Mixture, b: Mixture) -> tuple[Hashable, Hashable]:
+    """What to call two mixtures in a picture: their samples' names, where they have them."""
+    first, second = a._origin.name, b._origin.name
+    return "a" if first is None else first, "b" if second is None else second
 
 # %% ../nbs/api/04_mixtures.ipynb #d9747582
 def as_mixture(item: Any, name: str) -> Mixture:
     if isinstance(item, Gaussian):
-        return assembled(np.ones(1), [item], (0,), gaussian_size(item))
+        return assembled(np.ones(1), [item], (0,), gaussian_origin(item))
     if not isinstance(item, Mixture):
         raise TypeError(
             f"{name} must be a Gaussian or a Mixture; got {type(item).__name__}. Summarise points with "
@@ -261,7 +277,7 @@ def comparable_mixtures(items: Sequence[Any], names: Sequence[str]) -> list[Mixt
     for index, (old, head) in enumerate(zip(mixtures, heads)):
         if head is not old.components[0]:
             parts = _in_one_order([head, *old.components], [names[index]] * (len(old.names) + 1))
-            mixtures[index] = assembled(old._weights, parts[1:], old.names, old._size)
+            mixtures[index] = assembled(old._weights, parts[1:], old.names, old._origin)
     return mixtures
 
 

@@ -84,7 +84,7 @@ def _weight_part(weights: Any, name: str) -> Part:
     return Part(name, weights, column)
 
 
-def _label_part(labels: Any, name: str) -> tuple[Part, Names]:
+def label_part(labels: Any, name: str) -> tuple[Part, Names]:
     membership, names = as_membership(labels, name)
     column = getattr(labels, "name", None)
     columns = names if membership.ndim == 2 else None if column is None else (column,)
@@ -107,7 +107,7 @@ def read_sample(
     parts = [Part(name, X, *table)]
     names: Names = (0,)
     if labels is not None:
-        labelled, names = _label_part(labels, labels_name)
+        labelled, names = label_part(labels, labels_name)
         parts.append(labelled)
     if sample_weight is not None:
         parts.append(_weight_part(sample_weight, "sample_weight"))

@@ -89,9 +89,15 @@ def _anything(X: Any, name: str) -> Table:
     return Table(np.fromiter(X, dtype=object, count=len(X)))
 
 
-def as_table(X: Any, name: str, *, vectors: bool = True) -> Table:
-    """Points as an array, not yet checked for missing values. It may share memory with X."""
-    table = _vectors(X, name) if vectors else _anything(X, name)
+def as_table(X: Any, name: str, *, vectors: bool = True, widen: bool = True) -> Table:
+    """Points as an array, not yet checked for missing values. It may share memory with X.
+
+    Without `widen`, a plain or memory-mapped matrix of numbers keeps its dtype and layout, and is not copied.
+    """
+    if not widen and type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype.kind in "biuf":
+        table = Table(np.asarray(X))
+    else:
+        table = _vectors(X, name) if vectors else _anything(X, name)
     if table.points.size == 0:
         raise ValueError(f"{name} is empty (shape {table.points.shape}); it needs a row and a column.")
     return table

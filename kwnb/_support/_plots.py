@@ -53,7 +53,12 @@ def _stack(weights: Floats, gap: float) -> Floats:
 
 
 def draw_plan(
-    plan: Floats, sources: Sequence[Any], targets: Sequence[Any], title: str, ax: "Axes | None"
+    plan: Floats,
+    sources: Sequence[Any],
+    targets: Sequence[Any],
+    sides: Sequence[Any],
+    title: str,
+    ax: "Axes | None",
 ) -> "Axes":
     most = min(max(plan.shape), MOST_LABELS)
     ax, gap = axes(ax, (6.4, max(3.2, 0.3 * most + 1))), 0.15 * most
@@ -67,9 +72,9 @@ def draw_plan(
     ax.bar(-0.02, p, 0.04, left, color=[colour(i) for i in range(len(p))])
     ax.bar(1.02, q, 0.04, right, color=GREY)
     ax.set(xlim=(-0.04, 1.04), ylim=(1 + gap, 0), xticks=[], title=title)
-    ax.set(xlabel="thickness shows the mass moved", ylabel="components of a")
+    ax.set(xlabel="thickness shows the mass moved", ylabel=f"components of {text(sides[0])}")
     other = ax.secondary_yaxis("right")
-    other.set_ylabel("components of b")
+    other.set_ylabel(f"components of {text(sides[1])}")
     name_ticks(ax.yaxis, left + p / 2, sources)
     name_ticks(other.yaxis, right + q / 2, targets)
     for side in (ax, other):

@@ -21,7 +21,7 @@ from kwnb.distances._maps import mixture_map
 from kwnb.distances._plans import entropic_plan
 from kwnb.gaussians import Gaussian, geodesic_point
 from kwnb.kernels import HasMean, mean_element_of
-from kwnb.mixtures import Mixture, comparable_mixtures, rounding_of
+from kwnb.mixtures import Mixture, comparable_mixtures, mixture_origin, rounding_of, side_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -115,7 +115,8 @@ class Transport:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the plan as bands between the two sets of components."""
-        return draw_plan(self._plan, self.a.names, self.b.names, f"distance {self.distance:.4g}", ax)
+        title = f"distance {self.distance:.4g}"
+        return draw_plan(self._plan, self.a.names, self.b.names, side_names(self.a, self.b), title, ax)
 
     def _misplaced(self) -> float:
         """What the rounding in the plan's margins could cost, which counts beside tiny weights."""
@@ -126,14 +127,33 @@ class Transport:
     def __repr__(self) -> str:
         low, high = self.bounds
         shape = "{} × {}".format(*self._plan.shape)
-        return f"Transport(distance={self.distance:.6g}, bounds=({low:.6g}, {high:.6g}), {shape} plan)"
+        sizes, unequal = _sizes(self.a, self.b)
+        points = f", {sizes} points" * bool(sizes) + ": sizes differ widely, see kwnb.estimate" * unequal
+        return (
+            f"Transport(distance={self.distance:.6g}, bounds=({low:.6g}, {high:.6g}), {shape} plan{points})"
+        )
 
     def _repr_html_(self) -> str:
         low, high = self.bounds
         facts = {"distance": self.distance, "bounds": f"{low:.6g} to {high:.6g}", "kernel": self.a.kernel}
         facts |= {name: getattr(self, name) for name in ("epsilon", "plan_epsilon") if getattr(self, name)}
-        note = "The distance cannot be told from 0 at this accuracy." if low == 0 else ""
-        return card("Transport", facts, self.to_frame(), note)
+        sizes, unequal = _sizes(self.a, self.b)
+        note = "The distance cannot be told from 0 at this accuracy. " * (low == 0) + UNEQUAL * unequal
+        title = "Transport from {} to {}".format(*side_names(self.a, self.b))
+        return card(title, facts | ({"points": sizes} if sizes else {}), self.to_frame(), note)
+
+# %% ../../nbs/api/05_distances/04_transport.ipynb #6237ad76
+UNEQUAL = (
+    "The sample sizes differ widely, and a smaller sample looks further from everything. "
+    "For a number that size does not move, use kwnb.estimate."
+)
+
+
+def _sizes(a: Mixture, b: Mixture) -> tuple[str, bool]:
+    """The sizes as text, if any is known, and whether one is over twice the other."""
+    n, m = mixture_origin(a).size, mixture_origin(b).size
+    shown = " and ".join(f"{size:,}" if size else "?" for size in (n, m))
+    return shown if n or m else "", bool(n and m and max(n, m) > 2 * min(n, m))
 
 # %% ../../nbs/api/05_distances/04_transport.ipynb #61517703
 def _solve(p: Floats, q: Floats, costs: CostTable, plan_epsilon: float) -> tuple[Floats, float]:

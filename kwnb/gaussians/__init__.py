@@ -8,10 +8,12 @@ __all__ = ['Gaussian']
 # %% ../../nbs/api/03_gaussians/00_overview.ipynb #61a0f1d3
 from kwnb.gaussians._coordinates import from_factor as from_factor
 from kwnb.gaussians._gaussian import (
+    UNKNOWN as UNKNOWN,
     Gaussian as Gaussian,
+    Origin as Origin,
     coordinates_of as coordinates_of,
     gaussian_of as gaussian_of,
-    gaussian_size as gaussian_size,
+    gaussian_origin as gaussian_origin,
     summary_of as summary_of,
 )
 from kwnb.gaussians._geodesics import (

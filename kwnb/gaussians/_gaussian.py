@@ -6,7 +6,8 @@
 __all__ = ['Gaussian']
 
 # %% ../../nbs/api/03_gaussians/09_gaussian.ipynb #997402a0
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,16 @@ from kwnb.gaussians._summary import Summary
 from kwnb.kernels import Kernel, MeanElement, takes_vectors
 
 # %% ../../nbs/api/03_gaussians/09_gaussian.ipynb #7775aeb6
+class Origin(NamedTuple):
+    """What is known of the sample that a summary was made from."""
+
+    size: int | None = None
+    name: Hashable | None = None
+
+
+UNKNOWN = Origin()
+
+
 class NotInInputSpace(ValueError, AttributeError):
     """Also an AttributeError, so that `hasattr` and tab completion can ask for a mean."""
 
@@ -41,11 +52,11 @@ class Gaussian:
         Symmetric and positive semi-definite; it may be singular.
     """
 
-    __slots__ = ("_summary", "_size")
+    __slots__ = ("_summary", "_origin")
 
     def __init__(self, mean: Any, cov: Any) -> None:
         self._summary: Summary = from_moments(*read_moments(mean, cov))
-        self._size: int | None = None
+        self._origin = UNKNOWN
 
     @classmethod
     def from_samples(
@@ -77,7 +88,7 @@ class Gaussian:
         """
         sample = read_sample(X, None, sample_weight, vectors=takes_vectors(kernel), nan_policy=nan_policy)
         (summary,) = summarise(kernel, sample.table, sample.groups(), read_accuracy(tol, max_rank))
-        return gaussian_of(summary, len(sample.table.points))
+        return gaussian_of(summary, Origin(len(sample.table.points)))
 
     @property
     def kernel(self) -> Kernel:
@@ -142,10 +153,9 @@ class Gaussian:
         return card("Gaussian", {"kernel": self.kernel, "rank": self.rank, "error": self.error})
 
 # %% ../../nbs/api/03_gaussians/09_gaussian.ipynb #18c06a29
-def gaussian_of(summary: Summary, size: int | None = None) -> Gaussian:
-    """`size` is the number of rows that it was made from, if it was."""
+def gaussian_of(summary: Summary, origin: Origin = UNKNOWN) -> Gaussian:
     gaussian = Gaussian.__new__(Gaussian)
-    gaussian._summary, gaussian._size = summary, size
+    gaussian._summary, gaussian._origin = summary, origin
     return gaussian
 
 
@@ -153,8 +163,8 @@ def summary_of(gaussian: Gaussian) -> Summary:
     return gaussian._summary
 
 
-def gaussian_size(gaussian: Gaussian) -> int | None:
-    return gaussian._size
+def gaussian_origin(gaussian: Gaussian) -> Origin:
+    return gaussian._origin
 
 
 def coordinates_of(gaussian: Gaussian, what: str) -> Coordinates:

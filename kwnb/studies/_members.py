@@ -24,7 +24,7 @@ from kwnb._inputs import (
 )
 from kwnb._support import Indices, parallel_map
 from kwnb.distances import distance, mmd
-from kwnb.gaussians import summarise
+from kwnb.gaussians import Origin, summarise
 from kwnb.kernels import Kernel
 from kwnb.mixtures import Mixture, mixture_of_groups
 
@@ -87,4 +87,5 @@ class Members:
             for group in sample
         ]
         found = iter(summarise(self.kernel, long.table, named, self.accuracy))
-        return [mixture_of_groups(sample, found, len(rows)) for sample, rows in zip(groups, samples)]
+        origins = [Origin(len(rows), long.sample_names[long.samples[rows[0]]]) for rows in samples]
+        return [mixture_of_groups(sample, found, origin) for sample, origin in zip(groups, origins)]

@@ -27,7 +27,7 @@ from kwnb._inputs import (
 )
 from kwnb._support import GREY, Floats, Indices, Mask, Progress, axes, card, colour
 from kwnb.distances import distance
-from kwnb.gaussians import summarise
+from kwnb.gaussians import Origin, summarise
 from kwnb.kernels import Kernel
 from kwnb.mixtures import Mixture, mixture_of_groups
 from kwnb.studies._pooling import Pooled, read_pooled
@@ -124,7 +124,7 @@ class _Side:
         fixed = np.array([self.weights.get(group.name, group.share) for group in groups])
         groups = [group._replace(share=share) for group, share in zip(groups, fixed / fixed.sum())]
         summaries = summarise(self.pooled.kernel, self.pooled.table, groups, self.accuracy)
-        return mixture_of_groups(groups, summaries, len(rows))
+        return mixture_of_groups(groups, summaries, Origin(len(rows)))
 
 
 def _read_sizes(sizes: Any, most: int) -> tuple[int, ...]:
