@@ -27,15 +27,17 @@ def _first_rows(column: pd.Series, samples: Indices, names: Names, nan_policy: N
     lacking = samples[codes < 0] if nan_policy == "raise" else np.flatnonzero(chosen < 0)
     if len(lacking):
         raise ValueError(
-            f"Covariate {column.name!r} is missing for sample {listed([names[k] for k in np.unique(lacking)])}. "
-            "Fill it in on every row, or leave out that covariate or that sample."
+            f"Covariate {column.name!r} is missing for sample "
+            f"{listed([names[k] for k in np.unique(lacking)])}. Fill it in on every row, or leave out that "
+            "covariate or that sample."
         )
     if len(others := known[codes[known] != codes[chosen[samples[known]]]]):
         sample = samples[others[0]]
         values = [levels[code] for code in np.unique(codes[known][samples[known] == sample])]
         raise ValueError(
-            f"Covariate {column.name!r} varies within sample {names[sample]!r}: it holds {listed(values, 4)}. "
-            "A covariate describes a whole sample. If those rows are different samples, name them apart."
+            f"Covariate {column.name!r} varies within sample {names[sample]!r}: it holds "
+            f"{listed(values, 4)}. A covariate describes a whole sample. If those rows are different "
+            "samples, name them apart."
         )
     warn_of_look_alikes(levels, f"In covariate {column.name!r}, the values")
     return chosen
