@@ -26,6 +26,7 @@ from kwnb._support._limits import (
     MOST_WEIGHTS as MOST_WEIGHTS,
     WIDEST_FRAME as WIDEST_FRAME,
 )
+from kwnb._support._names import text as text
 from kwnb._support._native import (
     add_square as add_square,
     eigenvalues as eigenvalues,
@@ -43,7 +44,6 @@ from kwnb._support._plots import (
     colour as colour,
     draw_plan as draw_plan,
     name_ticks as name_ticks,
-    text as text,
 )
 from kwnb._support._threads import (
     Progress as Progress,
