@@ -21,7 +21,7 @@ test: $(VENV)/.installed-dev
 # Each lower bound in settings.ini, exactly. The tests of the repository and the notebooks need the newer tools.
 test-oldest:
 	$(PYTHON) -m venv $(VENV)-oldest
-	$(VENV)-oldest/bin/pip install --quiet pytest pytest-xdist mpmath anndata distributed \
+	$(VENV)-oldest/bin/pip install --quiet pytest pytest-xdist mpmath anndata distributed polars pyarrow xarray scikit-bio \
 		$$(sed -n '/^requirements/,/^dev_requirements/s/>=/==/p' settings.ini)
 	$(VENV)-oldest/bin/python -m pytest -n auto --maxprocesses 4 \
 		$(patsubst %,--ignore tests/test_%.py,project layout install notebooks browser)
