@@ -6,6 +6,7 @@
 __all__ = ['AccuracyWarning']
 
 # %% ../../nbs/api/15_support/00_overview.ipynb #b52d85fb
+from kwnb._support._blas import serial_blas as serial_blas
 from kwnb._support._cards import card as card
 from kwnb._support._compiling import (
     Floats as Floats,
@@ -45,12 +46,8 @@ from kwnb._support._plots import (
     draw_plan as draw_plan,
     name_ticks as name_ticks,
 )
-from kwnb._support._threads import (
-    Progress as Progress,
-    blocks as blocks,
-    parallel_map as parallel_map,
-    serial_blas as serial_blas,
-)
+from kwnb._support._progress import Progress as Progress
+from kwnb._support._threads import blocks as blocks, parallel_map as parallel_map
 from kwnb._support._warnings import AccuracyWarning as AccuracyWarning, warn as warn
 
 # %% ../../nbs/api/15_support/00_overview.ipynb #a594532c

@@ -8,125 +8,135 @@ __all__ = []
 # %% ../../nbs/api/15_support/03_threads.ipynb #f7dce9de
 import os
 import threading
-import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
+from typing import Any, Generic, TypeVar
 
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks for it)
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
+from joblib.parallel import SequentialBackend, get_active_backend
+
+from kwnb._support._blas import blas_limits, serial_blas
+from kwnb._support._progress import Batch, Progress, Stopped, checkpoint, running
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 # %% ../../nbs/api/15_support/03_threads.ipynb #31120757
 class _Shared:
-    """The pool, and a count of the callers that are holding BLAS to one thread."""
-
     def __init__(self) -> None:
-        self.holders = 0
-        self.limit: Any = None
         self.reset()
 
     def reset(self) -> None:
-        if self.holders:
-            self.limit.restore_original_limits()
-        self.holders = 0
-        self.lock = threading.Lock()
         self.helpers = cpu_count() - 1
-        self.pool = ThreadPoolExecutor(max(self.helpers, 1), thread_name_prefix="kwnb")
+        self.pools: dict[int, ThreadPoolExecutor] = {}
+
+    def pool(self, size: int) -> ThreadPoolExecutor:
+        return self.pools.get(size) or self.pools.setdefault(size, ThreadPoolExecutor(size, "kwnb"))
 
 
-_shared = _Shared()
+class _ThisThread(threading.local):
+    threads: int | None = None  # how many the work in hand may use, once that has been settled
+
+
+_shared, _allowed = _Shared(), _ThisThread()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_shared.reset)
 
 # %% ../../nbs/api/15_support/03_threads.ipynb #99c22f02
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _counted(n_jobs: int) -> int:
+    cores = _shared.helpers + 1
+    return min(n_jobs, cores) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
+
+
+def _configured() -> int:
+    """The limit of `joblib.parallel_config`. `effective_n_jobs` cannot tell a limit of 1 from none."""
+    backend, n_jobs = get_active_backend()
+    return 1 if isinstance(backend, SequentialBackend) else _counted(n_jobs or -1)
+
+
+def _default_threads() -> int:
+    variables = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    limits = [int(value) for value in variables if value.isdecimal() and int(value)]
+    return min([_configured(), *blas_limits(), *limits])
 
 
 @contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread inside the block."""
-    with _shared.lock:
-        if not _shared.holders:
-            _shared.limit = _blas().limit(limits=1)
-        _shared.holders += 1
+def thread_limit(n_jobs: int | None) -> Iterator[None]:
+    """Cap the threads of all that this thread does in the block. None keeps the user's other limits."""
+    outer = _allowed.threads
+    threads = (outer or _default_threads()) if n_jobs is None else _counted(int(n_jobs))
+    _allowed.threads = threads = min(threads, outer or threads)
     try:
-        yield
+        with serial_blas() if max(blas_limits(), default=1) > threads else nullcontext():
+            yield
     finally:
-        with _shared.lock:
-            _shared.holders -= 1
-            if not _shared.holders:
-                _shared.limit.restore_original_limits()
+        _allowed.threads = outer
 
 # %% ../../nbs/api/15_support/03_threads.ipynb #9d8556ff
-PATIENCE = 2.0  # seconds
+class _Tasks(Batch, Generic[Task, Result]):
+    def __init__(self, work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> None:
+        super().__init__(running.batch)
+        self.work, self.tasks, self.threads = work, tasks, threads
+        self.waiting = iter(range(len(tasks)))
+        self.results: dict[int, Result] = {}
+        self.errors: list[BaseException] = []
+
+    def stop(self, error: BaseException) -> None:
+        self.errors.append(error)
+        self.stopped = True
+
+    def drain(self, show: Callable[[int], None]) -> None:
+        """Run tasks until none is left. An error or an interrupt stops the other threads too."""
+        before = running.batch, _allowed.threads
+        try:
+            running.batch, _allowed.threads = self, self.threads
+            for index in self.waiting:
+                show(len(self.results))
+                self.results[index] = self.work(self.tasks[index])
+        except BaseException as error:
+            self.stop(error)
+        finally:
+            running.batch, _allowed.threads = before
 
 
-class Progress:
-    """A progress bar that appears after `PATIENCE` seconds. One without a title never appears."""
+def _help(reference: "weakref.ref[Any]") -> None:
+    if batch := reference():
+        with serial_blas():
+            batch.drain(lambda done: checkpoint())
 
-    def __init__(self, title: str | None, total: int | None) -> None:
-        self.title, self.total = title, total
-        self.start = time.monotonic()
-        self.bar: Any = None
+# %% ../../nbs/api/15_support/03_threads.ipynb #3f7c277c
+def _share_out(batch: _Tasks[Task, Result], progress: Progress) -> None:
+    reference = weakref.ref(batch)  # a cancelled helper stays in the queue, and must not keep the data alive
+    helpers = []
+    try:
+        for _ in range(min(batch.threads, len(batch.tasks)) - 1):
+            helpers.append(_shared.pool(batch.threads - 1).submit(_help, reference))
+        batch.drain(progress.show)
+        helpers = [helper for helper in helpers if not helper.cancel()]
+        while helpers and wait(helpers, 0.2).not_done:  # on Windows, Ctrl-C cannot end a wait
+            progress.show(len(batch.results))
+    except BaseException as error:
+        batch.stop(error)
+        wait([helper for helper in helpers if not helper.cancel()])
 
-    def show(self, done: int) -> None:
-        if self.bar is not None:
-            self.bar.update(done - self.bar.n)
-        elif self.title and time.monotonic() - self.start > PATIENCE:
-            from tqdm.auto import tqdm
-
-            self.bar = tqdm(desc=self.title, total=self.total, initial=done, leave=False)
-
-    def __enter__(self) -> "Progress":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.bar is not None:
-            self.bar.close()
-
-# %% ../../nbs/api/15_support/03_threads.ipynb #a8f00c68
-def _help(call: "weakref.ref[Any]") -> None:
-    if drain := call():
-        drain()
-
-
+# %% ../../nbs/api/15_support/03_threads.ipynb #0f5b5b48
 def parallel_map(
     work: Callable[[Task], Result], tasks: Sequence[Task], title: str | None = None
 ) -> list[Result]:
-    """`[work(task) for task in tasks]`, on every core."""
+    """`[work(task) for task in tasks]`, on as many threads as are allowed."""
     if len(tasks) < 2:
-        return [work(task) for task in tasks]
-    results: dict[int, Result] = {}
-    waiting = iter(range(len(tasks)))
-
-    def drain(show: Callable[[int], None] = lambda done: None) -> None:
-        try:
-            for index in waiting:
-                results[index] = work(tasks[index])
-                show(len(results))
-        finally:
-            list(waiting)  # after an error or an interrupt, leave nothing for the other threads
-
-    in_pool = threading.current_thread().name.startswith("kwnb_")
-    with serial_blas(), Progress(None if in_pool else title, len(tasks)) as progress:
-        call = weakref.ref(drain)  # a cancelled helper stays in the queue, and must not keep the data alive
-        helpers = [_shared.pool.submit(_help, call) for _ in range(min(_shared.helpers, len(tasks) - 1))]
-        try:
-            drain(progress.show)
-        finally:
-            errors = [helper.exception() for helper in helpers if not helper.cancel()]
-    for error in filter(None, errors):
-        raise error
-    return [results[index] for index in range(len(tasks))]
+        checkpoint()
+        with nullcontext() if _allowed.threads or _configured() > _shared.helpers else thread_limit(None):
+            return [work(task) for task in tasks]
+    batch = _Tasks(work, tasks, _allowed.threads or _default_threads())
+    with serial_blas(), Progress(title, len(tasks)) as progress:
+        _share_out(batch, progress)
+    if batch.errors:
+        batch.errors.sort(key=lambda error: (isinstance(error, Stopped), isinstance(error, Exception)))
+        raise batch.errors.pop(0)
+    return [batch.results[index] for index in range(len(tasks))]
 
 # %% ../../nbs/api/15_support/03_threads.ipynb #57ecfef6
 def blocks(length: int, size: int) -> list[slice]:

@@ -1,4 +1,5 @@
 import multiprocessing
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,7 @@ from samples import random_mixture
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from kwnb import RBF, Gaussian, distance
-from kwnb._support import _threads
+from kwnb._support import _progress, _threads
 from kwnb.gaussians import _feature_costs
 
 
@@ -53,7 +54,8 @@ def test_an_error_in_any_task_reaches_the_caller():
 
 @pytest.mark.parametrize("patience, shown", [(0.0, True), (1e9, False)])
 def test_only_slow_work_shows_progress(monkeypatch, capsys, patience, shown):
-    monkeypatch.setattr(_threads, "PATIENCE", patience)
+    monkeypatch.setattr(_progress, "PATIENCE", patience)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setattr(_threads._shared, "helpers", 0)
     job(0)
     assert ("Components" in capsys.readouterr().err) == shown
