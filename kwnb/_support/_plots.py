@@ -66,7 +66,8 @@ def name_ticks(
         inches = 0.85 * axis.axes.bbox.size[int(axis.axis_name == "y")] / axis.figure.dpi
     room = 72 * inches / LINE_SPACING / len(names)
     step, size = math.ceil(SMALLEST_FONT / room), float(np.clip(room, SMALLEST_FONT, LARGEST_FONT))
-    shown = short_names(names, width or (28 if len(names) <= 16 else 22))[::step]
+    width = width or int(np.clip(7 * inches, 12, 28 if len(names) <= 16 else 22))
+    shown = short_names(names, width)[::step]
     literal = {"fontsize": size, "usetex": False, "parse_math": True}
     axis.set_ticks(positions[::step], [name.replace("$", r"\$") for name in shown], **literal | style)
 
