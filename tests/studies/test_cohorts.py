@@ -163,7 +163,8 @@ def test_each_sample_is_compressed_once(monkeypatch):
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_slow_work_shows_progress(monkeypatch, capsys, n_jobs):
-    monkeypatch.setattr("kwnb._support._threads.PATIENCE", -1)
+    monkeypatch.setattr("kwnb._support._progress.PATIENCE", -1)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     cohort_of(cells([20] * 12), n_jobs=n_jobs).pairwise()
     assert "Pairs" in capsys.readouterr().err
 
