@@ -10,6 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
@@ -32,6 +33,7 @@ from kwnb._inputs import (
     merge_rows,
     read_queries,
     read_sample,
+    unpacked,
 )
 from kwnb._support import Floats, Indices, serial_blas
 from kwnb.kernels import Kernel, Radial, default_kernel, default_takes_vectors, gram, takes_vectors
@@ -175,6 +177,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """X after scikit-learn's checks of shape and names, which its tools expect of an estimator."""
+        X = X if issparse(X) else unpacked(X, "X")  # scikit-learn's checks expect a mixture to refuse these
         if not isinstance(X, pd.DataFrame):
             return validate_data(self, X, reset=reset, ensure_all_finite=False)
         table = as_table(X, "X")  # for errors that name the column

@@ -13,6 +13,7 @@ from kwnb._inputs._arguments import (
     choice as choice,
     count as count,
     listed as listed,
+    not_found as not_found,
     number as number,
     read_accuracy as read_accuracy,
     read_moments as read_moments,
@@ -31,7 +32,7 @@ from kwnb._inputs._labels import (
     rows_by_code as rows_by_code,
     warn_of_look_alikes as warn_of_look_alikes,
 )
-from kwnb._inputs._long import Long as Long, not_found as not_found, read_long as read_long
+from kwnb._inputs._long import Long as Long, read_long as read_long
 from kwnb._inputs._ordering import (
     canonical_order as canonical_order,
     distinct_rows as distinct_rows,
@@ -50,4 +51,4 @@ from kwnb._inputs._samples import (
     read_sample as read_sample,
     read_samples as read_samples,
 )
-from kwnb._inputs._tables import Points as Points, Table as Table, as_table as as_table
+from kwnb._inputs._tables import Points as Points, Table as Table, as_table as as_table, unpacked as unpacked

@@ -45,4 +45,4 @@ def _prefer_wide(typing_context: Any) -> Any:
     return numba.types.none(), generate
 
 
-wide_vectors = intrinsic(_prefer_wide)
+wide_vectors = (lambda: None) if numba.config.DISABLE_JIT else intrinsic(_prefer_wide)
