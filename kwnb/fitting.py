@@ -93,13 +93,15 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     n_components : int
+        How many populations to find, K.
     kernel : Kernel, optional
         The default is `RBF.from_data(X)`.
     n_features : int
         How many principal components EM sees. They are found on at most max(500, 4 × n_features) landmarks.
     n_init : int
         How many starts to try of each kind, k-means and random.
-    random_state : int, optional
+    random_state : int, Generator or RandomState, optional
+        With an integer, equal data give equal results, in any order of the rows.
     nan_policy : "raise" or "omit"
         Whether fitting refuses or drops rows with NaN or infinity. `predict` always refuses them.
 
@@ -108,6 +110,29 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     mixture_ : Mixture
         In the whole feature space, from the soft responsibilities; its names are what `predict` returns.
     kernel_ : Kernel
+        The one that was given, or chosen.
+
+    See Also
+    --------
+    cluster_pooled : Labels that mean the same in several samples.
+    Mixture.from_samples : A mixture from labels that you already have.
+
+    Notes
+    -----
+    The scores are those of kernel PCA, and EM is scikit-learn's
+    `GaussianMixture`, with full covariances. Every method takes X as an array or a table of shape (n, d),
+    whose columns are matched by name, or as a list of n points for your own kernel.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> from sklearn.datasets import make_circles
+    >>> X, ring = make_circles(300, noise=0.05, factor=0.3, random_state=0)
+    >>> model = kwnb.KernelGaussianMixture(2, kernel=kwnb.RBF(5), random_state=0).fit(X)
+    >>> len(set(zip(ring, model.predict(X))))  # each ring is one component
+    2
+    >>> model.mixture_.weights.round(1).tolist()
+    [0.5, 0.5]
     """
 
     def __init__(
@@ -124,7 +149,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.n_init, self.random_state, self.nan_policy = n_init, random_state, nan_policy
 
     def fit(self, X: Any, y: Any = None) -> "KernelGaussianMixture":
-        """Fit to X, of shape (n, d); y is ignored."""
+        """Fit to X, of shape (n, d), and return this estimator; y is ignored."""
         size, n_axes, n_init = (
             count(getattr(self, key), key) for key in ("n_components", "n_features", "n_init")
         )
@@ -149,28 +174,29 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Indices:
-        """The likeliest component of each point."""
+        """The likeliest component, from 0 to K − 1, of each row of X: shape (n,)."""
         return np.asarray(self.predict_proba(X).argmax(axis=1))
 
     def fit_predict(self, X: Any, y: Any = None) -> Indices:
-        """Fit, and return each point's likeliest component. Omitted rows get −1."""
+        """Fit, and return each row's likeliest component: shape (n,). Omitted rows get −1."""
         sample = read_sample(X, vectors=takes_vectors(self.fit(X).kernel_), nan_policy=self.nan_policy)
         return sample.padded(self._em.predict(self._scaled(sample.table.points)))
 
     def predict_proba(self, X: Any) -> Floats:
-        """The responsibilities, of shape (n, n_components)."""
+        """The responsibilities for each row of X: shape (n, K), with rows that sum to 1."""
         scores = self._scores(X)
         return np.asarray(self._em.predict_proba(scores))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean log-likelihood of the principal components. Compare it only as you would `bic`."""
+        """The mean log-likelihood of X's principal components. Compare it only as you would `bic`."""
         scores = self._scores(X)
         return float(self._em.score(scores))
 
     def bic(self, X: Any) -> float:
-        """The Bayesian information criterion; lower is better. Compare it only at one kernel and n_features.
+        """The Bayesian information criterion on X; lower is better.
 
-        Kernel features are seldom Gaussian, so it tends to favour too many components.
+        Compare it only at one kernel and n_features. Kernel features are seldom Gaussian, so it tends to
+        favour too many components.
         """
         scores = self._scores(X)
         return float(self._em.bic(scores))

@@ -11,7 +11,26 @@ import warnings
 
 # %% ../../nbs/api/15_support/01_warnings.ipynb #fe45b918
 class AccuracyWarning(UserWarning):
-    """A result is less accurate than was asked for, or may mislead. The message says by how much."""
+    """A result is less accurate than was asked for, or may mislead. The message says why.
+
+    Likely slips in the input, such as two spellings of one label, are plain `UserWarning`s instead.
+
+    See Also
+    --------
+    Transport.bounds : What the arithmetic can have lost, which needs no warning.
+
+    Examples
+    --------
+    To make every such case an error:
+
+    >>> import warnings
+    >>> import kwnb
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", kwnb.AccuracyWarning)
+    ...     kwnb.Gaussian.from_samples([0, 1000, 2000, 3000], kernel=kwnb.RBF(1))  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    kwnb._support._warnings.AccuracyWarning: RBF(gamma=1.0) is about 0 between nearly all of these points...
+    """
 
 # %% ../../nbs/api/15_support/01_warnings.ipynb #30f85b2e
 def warn(message: str, category: type[Warning] = AccuracyWarning) -> None:

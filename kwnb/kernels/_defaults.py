@@ -12,7 +12,7 @@ from kwnb._inputs import Points, Table
 from kwnb._support import Floats, warn
 from kwnb.kernels._kernels import RBF, Kernel, Radial, gram
 from kwnb.kernels._scaled import ScaledRBF
-from kwnb.kernels._widths import column_spreads, median_gamma
+from kwnb.kernels._widths import column_ranges, column_spreads, median_gamma
 
 # %% ../../nbs/api/01_kernels/06_defaults.ipynb #84eb79b0
 def default_kernel(
@@ -21,16 +21,17 @@ def default_kernel(
     """The median heuristic. Where a rough median will do, it is taken among the few rows of `probe`."""
     if not per_column:
         return RBF(median_gamma(table))
-    points = probe if probe is not None and np.ptp(probe, axis=0).any() else table.points
+    points = probe if probe is not None and column_ranges(probe).any() else table.points
     spreads = column_spreads(table.points)
     if not spreads.any():
         raise ValueError(f"All rows of {name} are equal, so they set no scale. Pass kernel_{name.lower()}.")
-    if spreads.max() <= 2 * spreads[spreads > 0].min():
+    varying, scales = spreads > 0, spreads.copy()
+    rounding = np.ptp(table.points[:, ~varying], axis=0)
+    scales[~varying] = np.maximum(spreads.max(), 1e6 * rounding)  # so that the kernel does not see it
+    if scales.max() <= 2 * scales.min():
         return RBF(median_gamma(Table(points, table.columns)))
-    scales = np.where(spreads > 0, spreads, spreads.max())
-    return ScaledRBF(
-        median_gamma(Table(points / scales, table.columns)), tuple(scales.tolist()), table.columns
-    )
+    gamma = median_gamma(Table((points / scales).compress(varying, axis=1)))
+    return ScaledRBF(gamma, tuple(scales.tolist()), table.columns)
 
 # %% ../../nbs/api/01_kernels/06_defaults.ipynb #660daa9f
 def warn_if_too_narrow(kernel: Kernel, points: Points) -> None:

@@ -9,36 +9,80 @@ __all__ = []
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from kwnb._inputs import Table, distinct_rows, evenly
-from kwnb._support import Floats
+from kwnb._inputs import Table, distinct_rows, evenly, listed
+from kwnb._support import Floats, warn
 
 # %% ../../nbs/api/01_kernels/02_widths.ipynb #11ff358c
+def _gaps(low: Floats, high: Floats) -> Floats:
+    """`high − low`, or 0 where that is only rounding."""
+    gaps, sizes = high - low, np.maximum(abs(low), abs(high))
+    with np.errstate(over="ignore"):
+        single = (low.astype(np.float32) == low) & (high.astype(np.float32) == high) & (gaps < 0.01)
+    return np.where(gaps > np.where(single, 4 * 2.0**-23, 16 * 2.0**-52) * sizes, gaps, 0.0)
+
+
+def column_ranges(points: Floats) -> Floats:
+    """The range of each column, which is 0 for a constant one."""
+    return _gaps(points.min(axis=0), points.max(axis=0))
+
+# %% ../../nbs/api/01_kernels/02_widths.ipynb #4405bdcb
+def _middle_ranges(points: Floats) -> Floats:
+    cut = len(points) // 20
+    return _gaps(*np.partition(points, (cut, -1 - cut), axis=0)[[cut, -1 - cut]])
+
+
+def column_spreads(points: Floats) -> Floats:
+    """A robust width for each column, which is 0 only for a constant one."""
+    middle = _middle_ranges(points)
+    return middle if middle.all() else np.where(middle > 0, middle, column_ranges(points))
+
+# %% ../../nbs/api/01_kernels/02_widths.ipynb #13f9b8c5
+def _warn_of_wide_columns(table: Table, probe: Floats) -> None:
+    widths = _middle_ranges(probe)
+    order = np.argsort(-widths, kind="stable")[: np.count_nonzero(widths)]
+    if len(order) < 2:
+        return
+    squares = (widths[order] / widths.max()) ** 2
+    n_wide = int((squares.cumsum() < 0.99 * squares.sum()).sum()) + 1
+    if n_wide > (len(order) + 1) // 2:
+        return
+    deviations = (table.points[:, order] / widths.max()).std(axis=0)
+    if deviations.max() > 1.5 * deviations.min():
+        wide, narrow = (
+            [(table.columns or range(len(widths)))[k] for k in part] for part in np.split(order, [n_wide])
+        )
+        warn(
+            f"Column {listed(wide, 5)} makes up over 99% of the squared distances between points, so a "
+            f"kernel chosen from them barely sees column {listed(narrow, 5)}. Put the columns on one scale, "
+            'the same for all samples, as Cohort does with scale="standard". If their units are as you mean '
+            "them, pass a kernel of your own choosing, such as RBF(gamma)."
+        )
+
+# %% ../../nbs/api/01_kernels/02_widths.ipynb #8dc71d16
 def median_gamma(table: Table) -> float:
     """1 / the median non-zero squared distance, among at most 1,000 evenly spread rows."""
     rows, weights = distinct_rows(Table(table.points))
-    if len(rows) < 2:
-        raise ValueError("All rows are equal, so they set no scale for a kernel. Pass one, such as RBF(1).")
     size = min(len(table.points), 1000)
-    chosen = evenly(weights, size)
-    if chosen[0] == chosen[-1]:  # one row is repeated so often that the subsample missed all others
-        chosen = np.linspace(0, len(rows) - 1, min(len(rows), size)).astype(np.intp)
-    squared = pdist(rows[chosen], "sqeuclidean")
-    return 1 / float(np.median(squared[squared > 0]))
-
-# %% ../../nbs/api/01_kernels/02_widths.ipynb #f889d84e
-def column_spreads(points: Floats) -> Floats:
-    """A robust width for each column, which is 0 only for a constant one."""
-    cut = len(points) // 20
-    low, high = np.partition(points, (cut, -1 - cut), axis=0)[[cut, -1 - cut]]
-    return np.asarray(np.where(high > low, high - low, np.ptp(points, axis=0)))
+    probe = rows[evenly(weights, size)]
+    if not (varying := column_ranges(probe) > 0).any():  # one row is so common that it hid all others
+        probe = rows[np.linspace(0, len(rows) - 1, min(len(rows), size)).astype(np.intp)]
+        varying = column_ranges(probe) > 0
+    if not varying.any():
+        raise ValueError("All rows are equal, so they set no scale for a kernel. Pass one, such as RBF(1).")
+    _warn_of_wide_columns(table, probe)
+    squared = pdist(probe.compress(varying, axis=1), "sqeuclidean")
+    return 1 / float(np.median(squared[squared > 0], overwrite_input=True))
 
 # %% ../../nbs/api/01_kernels/02_widths.ipynb #43f41842
 def scaling(points: Floats, scale: str | None) -> tuple[Floats, Floats]:
     """What to subtract from each column, and then what to divide it by."""
     if scale is None:
         return np.zeros(points.shape[1]), np.ones(points.shape[1])
-    deviations = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1.0)
+    centres, deviations = points.mean(axis=0), points.std(axis=0)
+    if (constant := column_ranges(points) == 0).any():
+        centres[constant] = points[:, constant].min(axis=0)  # a long sum has rounding of its own
+        deviations[constant] = np.where(np.ptp(points[:, constant], axis=0) > 0, np.inf, 1.0)
     if scale == "standard":
-        return points.mean(axis=0), deviations
+        return centres, deviations
     low, median, high = np.percentile(points, [25, 50, 75], axis=0)
-    return median, np.where(high > low, high - low, deviations)
+    return median, np.where((_gaps(low, high) > 0) & ~constant, high - low, deviations)

@@ -93,7 +93,8 @@ def test_tight_clusters_far_apart(labelled):
     labels = np.repeat([0, 1, 2], 1200)
     A, B = np.random.default_rng(0).normal(size=(2, 3600, 2)) + np.outer(labels, [1000, 0])
     B[:, 1] *= 1.5
-    given, kernel = labels if labelled else None, RBF.from_data(A, B)
+    with pytest.warns(AccuracyWarning, match="barely sees column 1"):
+        given, kernel = labels if labelled else None, RBF.from_data(A, B)
     default = between(A, B, kernel, given, given)
     if labelled:
         assert default.distance == pytest.approx(

@@ -143,7 +143,7 @@ def test_noise_level_is_the_distance_between_halves():
     table[0] += 100 * table["donor"]
     matrix = Cohort(table.sort_values(1), sample="donor", kernel=Linear()).pairwise("mmd")
     assert matrix.noise_level**2 == pytest.approx(4 * dimension / n, rel=3.3 * np.sqrt(2 / (30 * dimension)))
-    assert Cohort(table.iloc[::n], sample="donor").pairwise().noise_level is None
+    assert Cohort(table.iloc[::n], sample="donor", scale="standard").pairwise().noise_level is None
 
 
 def test_each_sample_is_compressed_once(monkeypatch):
@@ -277,7 +277,7 @@ def test_slips_get_warnings():
     with pytest.warns(UserWarning, match="'gate' names the samples or labels"):
         cohort_of(cells().assign(gate=1), features=["CD4", "gate"])
     with pytest.warns(UserWarning, match="'Unnamed: 0' looks like a saved index"):
-        cohort_of(cells().reset_index(names="Unnamed: 0"))
+        cohort_of(cells().reset_index(names="Unnamed: 0"), scale="standard")
 
 
 def test_the_table_is_neither_changed_nor_kept():
