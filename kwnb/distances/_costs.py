@@ -6,10 +6,12 @@
 __all__ = []
 
 # %% ../../nbs/api/05_distances/02_costs.ipynb #997402a0
+from typing import Any
+
 import numpy as np
 
 from kwnb._support import Floats, Mask
-from kwnb.distances._plans import exact_plan
+from kwnb.distances._plans import Solution, exact_plan, rebalanced
 from kwnb.gaussians import Pairs, all_pairs
 from kwnb.mixtures import Mixture, summaries_of
 
@@ -48,14 +50,21 @@ class CostTable:
         self._settle(~self.exact)
         return self.values
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A worker process may be handed large arrays read-only, and these are still to be filled in."""
+        vars(self).update({k: np.array(v) if isinstance(v, np.ndarray) else v for k, v in state.items()})
+
     def plan(self, p: Floats, q: Floats) -> Floats:
+        return self.solve(p, q).plan
+
+    def solve(self, p: Floats, q: Floats) -> Solution:
         """The cheapest plan. Afterwards `values` is exact wherever the plan is not zero."""
         while True:
             inexact = ~self.exact  # read first: another thread may be settling the same table
             plan, slack = exact_plan(p, q, np.where(inexact, self.bounds, self.values))
             wanted = (plan > 0) & inexact
             if not wanted.any():
-                return plan
+                return Solution(rebalanced(plan, p, q), slack)
             if (loose := wanted & self.loose).any():
                 self._tighten(loose)
                 continue

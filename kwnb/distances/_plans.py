@@ -18,19 +18,18 @@ class Solution(NamedTuple):
     plan: Floats
     slack: Floats  # how far each cost would have to fall for the plan to use it
 
+    @property
+    def gap(self) -> float:
+        """The duality gap: no plan with these margins is cheaper by more."""
+        return float(np.vdot(self.plan, self.slack - self.slack.min(axis=1, keepdims=True)))
+
 
 def _simplex(p: Floats, q: Floats, cost: Floats) -> Solution:
     import ot  # takes seconds, so only when it is needed
 
-    scale = cost.max() or 1.0
+    scale, most_steps = cost.max() or 1.0, 100_000 + 100 * cost.size
     plan, log = ot.emd(
-        p.copy(),
-        q,
-        cost / scale,
-        100_000 + 100 * cost.size,
-        log=True,
-        center_dual=False,
-        check_marginals=False,
+        p.copy(), q, cost / scale, most_steps, log=True, center_dual=False, check_marginals=False
     )
     if log["result_code"] != 1:
         raise RuntimeError(f"POT did not solve the transport plan: {log['warning']}")
@@ -38,17 +37,43 @@ def _simplex(p: Floats, q: Floats, cost: Floats) -> Solution:
     return Solution(plan, cost - scale * np.add.outer(log["u"], log["v"]))
 
 # %% ../../nbs/api/05_distances/01_plans.ipynb #670f6847
+def _refined(p: Floats, q: Floats, rough: Solution) -> Solution:
+    slack = rough.slack - rough.slack.min(axis=1, keepdims=True)
+    slack -= slack.min(axis=0)
+    cap = 1000 * sum(slack.shape) * slack[rough.plan > 0].max()
+    capped = _simplex(p, q, np.minimum(slack, cap))
+    return Solution(capped.plan, capped.slack + np.maximum(slack - cap, 0))
+
+
 def exact_plan(p: Floats, q: Floats, cost: Floats) -> Solution:
     """The cheapest plan with margins p and q, for costs that are not negative."""
     if 1 in cost.shape:
         return Solution(np.outer(p, q), np.zeros_like(cost))
-    best, ceiling = _simplex(p, q, cost), cost.max()
-    while 0 < (cap := 1000 * cost[best.plan > 0].max()) < ceiling / 100:
-        capped, ceiling = _simplex(p, q, np.minimum(cost, cap)), cap
-        if np.vdot(capped.plan, cost) > np.vdot(best.plan, cost):
-            break
-        best = Solution(capped.plan, capped.slack + np.maximum(cost - cap, 0))
+    best = _simplex(p, q, cost)
+    while (
+        best.gap > 1e-11 * np.vdot(best.plan, cost) > 0
+        and (refined := _refined(p, q, best)).gap < best.gap / 2
+    ):
+        best = refined
     return best
+
+# %% ../../nbs/api/05_distances/01_plans.ipynb #6ca48952
+def rebalanced(plan: Floats, p: Floats, q: Floats) -> Floats:
+    """A plan on the same moves, whose light rows and columns have their own weights."""
+    for axis, weights in ((1, p), (0, q)):
+        if weights.min() < 1e-6:
+            sums = plan.sum(axis=axis)
+            ratios = np.divide(weights, sums, out=np.ones_like(sums), where=(sums > 0) & (weights < 1e-6))
+            plan = plan * np.expand_dims(ratios, axis)
+    return plan
+
+# %% ../../nbs/api/05_distances/01_plans.ipynb #dc2c990f
+def margin_error(plan: Floats, p: Floats, q: Floats, most: Floats) -> float:
+    """How far the errors in a plan's margins may move its objective, if no cost is above `most`."""
+    weights, shares = np.append(p, q), 2.0 ** np.arange(-52, 0, 2)
+    errors = abs(np.append(plan.sum(axis=1), plan.sum(axis=0)) - weights)
+    beyond = np.maximum(errors - np.outer(shares, weights), 0).sum(axis=1)
+    return float((4 * (shares + 2.0**-51) * (p @ most @ q) + beyond * most[np.ix_(p > 0, q > 0)].max()).min())
 
 # %% ../../nbs/api/05_distances/01_plans.ipynb #9c2e1d33
 def _log_ratios(log_kernel: Floats, q: Floats, g: Floats) -> tuple[Floats, Floats]:
@@ -77,8 +102,8 @@ def _newton(p: Floats, q: Floats, log_kernel: Floats) -> Floats:
     return ratios
 
 # %% ../../nbs/api/05_distances/01_plans.ipynb #6a04aa3f
-def entropic_plan(p: Floats, q: Floats, cost: Floats, epsilon: float) -> tuple[Floats, float]:
-    """The plan that minimises ⟨π, cost⟩ + epsilon KL(π ‖ p ⊗ q), and the second of those terms."""
+def entropic_plan(p: Floats, q: Floats, cost: Floats, epsilon: float) -> tuple[Floats, float, float]:
+    """The plan that minimises ⟨π, cost⟩ + epsilon KL(π ‖ p ⊗ q), the second of those terms, and its gap."""
     present = np.ix_(p > 0, q > 0)
     plan, p, q = np.zeros_like(cost), p[p > 0], q[q > 0]
     exact = exact_plan(p, q, cost[present])
@@ -87,7 +112,7 @@ def entropic_plan(p: Floats, q: Floats, cost: Floats, epsilon: float) -> tuple[F
     plan[present] = np.outer(p, q) * np.exp(logs)
     if (missed := abs(plan[present].sum(axis=0) - q).sum()) > 1e-9:
         warn(f"The plan did not converge at plan_epsilon={epsilon:g}: its margins are off by {missed:.2g}.")
-    return plan, epsilon * float(p @ (logs * np.exp(logs) - np.expm1(logs)) @ q)
+    return plan, epsilon * float(p @ (logs * np.exp(logs) - np.expm1(logs)) @ q), 2 * exact.gap
 
 # %% ../../nbs/api/05_distances/01_plans.ipynb #67d84116
 def unbalanced_plan(p: Floats, q: Floats, cost: Floats) -> Floats:

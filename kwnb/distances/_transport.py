@@ -18,10 +18,10 @@ from kwnb._inputs import number, read_only, shares
 from kwnb._support import Floats, card, draw_plan
 from kwnb.distances._costs import CostTable, costs_between
 from kwnb.distances._maps import mixture_map
-from kwnb.distances._plans import entropic_plan
+from kwnb.distances._plans import entropic_plan, margin_error
 from kwnb.gaussians import Gaussian, geodesic_point
 from kwnb.kernels import HasMean, mean_element_of
-from kwnb.mixtures import Mixture, comparable_mixtures, mixture_origin, rounding_of, side_names
+from kwnb.mixtures import Mixture, comparable_mixtures, mixture_origin, rounding_of, side_names, summaries_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +46,7 @@ class Transport:
     squared: float
     _plan: Floats = field(kw_only=True)
     _costs: CostTable = field(kw_only=True)
-    _cost_error: float = field(kw_only=True)
+    _error: float = field(kw_only=True)  # in `squared`, from the costs and from solving the plan
 
     @property
     def distance(self) -> float:
@@ -57,7 +57,7 @@ class Transport:
         """An interval that holds the distance between the uncompressed mixtures, rounding included."""
         rounding = rounding_of(self.a) + rounding_of(self.b) + 1e-26 * self.squared
         margin = self.a.error + self.b.error + math.sqrt(rounding)
-        error = self._cost_error + self._misplaced()
+        error = self._error + self._margin_error()
         low, high = math.sqrt(max(self.squared - error, 0)), math.sqrt(self.squared + error)
         return max(low - margin, 0.0), high + margin
 
@@ -118,11 +118,10 @@ class Transport:
         title = f"distance {self.distance:.4g}"
         return draw_plan(self._plan, self.a.names, self.b.names, side_names(self.a, self.b), title, ax)
 
-    def _misplaced(self) -> float:
-        """What the rounding in the plan's margins could cost, which counts beside tiny weights."""
-        p, q = self.a.weights, self.b.weights
-        mass = abs(self._plan.sum(axis=1) - p).sum() + abs(self._plan.sum(axis=0) - q).sum()
-        return float(mass * self._costs.values[np.ix_(p > 0, q > 0)].max())
+    def _margin_error(self) -> float:
+        extents = ([summary.extent for summary in summaries_of(m)] for m in (self.a, self.b))
+        most = self._costs.values + np.add.outer(*extents)
+        return margin_error(self._plan, self.a.weights, self.b.weights, most)
 
     def __repr__(self) -> str:
         low, high = self.bounds
@@ -156,17 +155,18 @@ def _sizes(a: Mixture, b: Mixture) -> tuple[str, bool]:
     return shown if n or m else "", bool(n and m and max(n, m) > 2 * min(n, m))
 
 # %% ../../nbs/api/05_distances/04_transport.ipynb #61517703
-def _solve(p: Floats, q: Floats, costs: CostTable, plan_epsilon: float) -> tuple[Floats, float]:
-    """The plan and the whole objective."""
-    plan, penalty = (
-        entropic_plan(p, q, costs.complete(), plan_epsilon) if plan_epsilon else (costs.plan(p, q), 0.0)
-    )
-    return plan, float(np.vdot(plan, costs.values)) + penalty
+def _solve(p: Floats, q: Floats, costs: CostTable, plan_epsilon: float) -> tuple[Floats, float, float]:
+    """The plan, the whole objective, and the duality gap."""
+    if plan_epsilon:
+        plan, penalty, gap = entropic_plan(p, q, costs.complete(), plan_epsilon)
+        return plan, float(np.vdot(plan, costs.values)) + penalty, gap
+    found = costs.solve(p, q)
+    return found.plan, float(np.vdot(found.plan, costs.values)), found.gap
 
 
 def _solved(a: Mixture, b: Mixture, costs: CostTable, epsilon: float, plan_epsilon: float) -> Transport:
-    plan, squared = _solve(a.weights, b.weights, costs, plan_epsilon)
-    return Transport(a, b, epsilon, plan_epsilon, squared, _plan=plan, _costs=costs, _cost_error=costs.error)
+    plan, squared, gap = _solve(a.weights, b.weights, costs, plan_epsilon)
+    return Transport(a, b, epsilon, plan_epsilon, squared, _plan=plan, _costs=costs, _error=costs.error + gap)
 
 # %% ../../nbs/api/05_distances/04_transport.ipynb #eda18255
 def transport(

@@ -19,14 +19,13 @@ from kwnb._inputs import Names, Table
 from kwnb._support import Floats, singular_values
 from kwnb.gaussians._input_costs import InputPairs, PlanarPairs
 from kwnb.gaussians._summary import Pairs
-from kwnb.kernels import Kernel, Linear, MeanElement, mean_element
+from kwnb.kernels import Kernel, Linear, MeanElement, mean_element, squarable
 
 # %% ../../nbs/api/03_gaussians/04_coordinates.ipynb #093f57ae
 @dataclass(frozen=True, eq=False)
 class Coordinates:
     mean: Floats  # (d,)
     factor: Floats  # (d, rank), with the widest directions first
-    spreads: Floats  # the factor's singular values
     columns: Names | None
 
     kernel: ClassVar[Kernel] = Linear()
@@ -35,7 +34,16 @@ class Coordinates:
 
     @property
     def rank(self) -> int:
-        return len(self.spreads)
+        return int(self.factor.shape[1])
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """The factor's singular values, which take as long as a distance and are not needed for one."""
+        return singular_values(np.array(self.factor, order="C"))
+
+    @cached_property
+    def extent(self) -> float:
+        return float(np.einsum("ij,ij", self.factor, self.factor))
 
     @property
     def table(self) -> Table:
@@ -43,7 +51,7 @@ class Coordinates:
 
     @property
     def rounding(self) -> float:
-        return float(1e-13 * (self.spreads @ self.spreads) + 1e-29 * (self.mean @ self.mean))
+        return float(1e-13 * self.extent + 1e-29 * (self.mean @ self.mean) + 1e-300)  # less would underflow
 
     @property
     def graded(self) -> bool:
@@ -56,7 +64,7 @@ class Coordinates:
         return packed.ravel()
 
     def variance(self) -> float:
-        return float(self.spreads @ self.spreads)
+        return self.extent
 
     def mean_element(self) -> MeanElement:
         return mean_element(self.kernel, self.table, np.ones(1))
@@ -114,7 +122,7 @@ def from_factor(mean: Floats, factor: Floats, columns: Names | None) -> Coordina
         triangle, order = scipy.linalg.qr(narrow, mode="r", pivoting=True)
         triangle = triangle[:, np.argsort(order)]
         graded = triangle[(abs(triangle) > 1e-13 * np.linalg.norm(triangle, axis=0)).any(axis=1)].T.copy()
-    return Coordinates(mean, graded, singular_values(graded.copy()), columns)
+    return Coordinates(mean, graded, columns)
 
 
 def from_points(table: Table, weights: Floats) -> Coordinates:
@@ -126,6 +134,7 @@ def from_points(table: Table, weights: Floats) -> Coordinates:
 # %% ../../nbs/api/03_gaussians/04_coordinates.ipynb #c0fffb7a
 def from_moments(mean: Floats, cov: Floats, columns: Names | None) -> Coordinates:
     variances = abs(cov.diagonal())
+    squarable(np.append(mean, np.sqrt(variances)))
     scales = np.sqrt(np.maximum(variances, 1e-9 * variances.max() or 1e-100))
     scaled = cov / scales / scales[:, None]
     if abs(scaled - scaled.T).max() > 1e-5:

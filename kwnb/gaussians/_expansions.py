@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/api/03_gaussians/07_expansions.ipynb #ffa04217
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,16 @@ from kwnb._support import WIDEST_FRAME, Floats, blocks, parallel_map
 from kwnb.gaussians._feature_costs import FeaturePairs
 from kwnb.gaussians._sketches import Sketch
 from kwnb.gaussians._summary import Pairs
-from kwnb.kernels import Kernel, MeanElement, centre_columns, centre_rows, diagonal, gram, is_built_in
+from kwnb.kernels import (
+    FULL_PRECISION,
+    Kernel,
+    MeanElement,
+    centre_columns,
+    centre_rows,
+    diagonal,
+    gram,
+    is_built_in,
+)
 
 # %% ../../nbs/api/03_gaussians/07_expansions.ipynb #3260c59f
 @dataclass(frozen=True, eq=False)
@@ -32,6 +41,7 @@ class Expansion:
     error: float = 0.0
     known_variance: list[float] = field(default_factory=list)  # filled on first use if the points are kept
     sketch: Sketch | None = None
+    precision: float = FULL_PRECISION  # of the kernel's values on these points
 
     graded: ClassVar[bool] = False
     negligible: ClassVar[float] = 0.01  # a feature space has faint axes without end
@@ -39,6 +49,10 @@ class Expansion:
     @property
     def rank(self) -> int:
         return len(self.mean) if self.factor is None else int(self.factor.shape[1])
+
+    @property
+    def extent(self) -> float:
+        return 2 * self.energy
 
     def variance(self) -> float:
         if not self.known_variance:
@@ -97,9 +111,19 @@ class Expansion:
         return _joint_svd(parts, roots)
 
 # %% ../../nbs/api/03_gaussians/07_expansions.ipynb #4cd21606
-def rounding_allowance(kernel: Kernel, points: Points, mean: Floats, factor: Floats, energy: float) -> float:
-    return 1e-13 * max(
-        energy, float(diagonal(kernel, points) @ (mean**2 + np.einsum("ij,ij->i", factor, factor)))
+def expansion_of(
+    kernel: Kernel, table: Table, coefficients: Floats, squares: Floats, precision: float, **known: Any
+) -> Expansion:
+    """From the coefficients of the mean and then of the factor's columns, and the squared length of each."""
+    energy, variance = float(squares.sum()), max(float(squares[1:].sum()), 0.0)
+    size = float(diagonal(kernel, table.points) @ np.einsum("ij,ij->i", coefficients, coefficients))
+    mean, factor, rounding = (
+        coefficients[:, 0].copy(),
+        coefficients[:, 1:].copy(),
+        precision * max(energy, size),
+    )
+    return Expansion(
+        kernel, table, mean, factor, energy, rounding, known_variance=[variance], precision=precision, **known
     )
 
 # %% ../../nbs/api/03_gaussians/07_expansions.ipynb #0ec19b03
@@ -116,14 +140,7 @@ def _blend(parts: Sequence[Expansion], shares: Floats, mixers: Sequence[Floats])
     terms = [np.column_stack([share * p.mean, _times(p, R)]) for p, share, R in zip(parts, shares, mixers)]
     points, both = merge_rows(table, np.vstack(terms))
     squares = np.einsum("ij,ij->j", both, gram(kernel, points, points) @ both)
-    mean, factor, energy = both[:, 0].copy(), both[:, 1:].copy(), float(squares.sum())
-    rounding, variance = (
-        rounding_allowance(kernel, points, mean, factor, energy),
-        max(float(squares[1:].sum()), 0.0),
-    )
-    return Expansion(
-        kernel, Table(points, table.columns), mean, factor, energy, rounding, known_variance=[variance]
-    )
+    return expansion_of(kernel, Table(points, table.columns), both, squares, max(p.precision for p in parts))
 
 # %% ../../nbs/api/03_gaussians/07_expansions.ipynb #dcc9c88c
 def _joint_svd(parts: Sequence[Expansion], roots: Floats) -> tuple[Floats, Floats]:

@@ -15,6 +15,7 @@ from kwnb._support import Floats, Indices, Mask, parallel_map, serial_blas
 from kwnb.gaussians._sketches import LEADING, Sketched, close_bound, rough_bounds
 from kwnb.gaussians._summary import Pairs
 from kwnb.gaussians._traces import less_gain
+from kwnb.kernels import not_semidefinite
 
 # %% ../../nbs/api/03_gaussians/06_feature_costs.ipynb #428c19aa
 def feature_cost(a: Sketched, b: Sketched, epsilon: float) -> tuple[float, float]:
@@ -24,9 +25,7 @@ def feature_cost(a: Sketched, b: Sketched, epsilon: float) -> tuple[float, float
     allowed = 25 * (a.tol * a.energy + b.tol * b.energy) if a.tol and b.tol else 0.0
     cost, error = less_gain(M, epsilon, a.energy + b.energy - 2 * means, 1e-5, allowed)
     if cost < -1e-5 * abs(a.energy + b.energy) - a.rounding - b.rounding:
-        raise ValueError(
-            f"{a.kernel!r} is not positive semi-definite: it gave the squared distance {cost:g}."
-        )
+        raise not_semidefinite(a.kernel, f"it gave the squared distance {cost:g}")
     return max(cost, 0.0), error
 
 # %% ../../nbs/api/03_gaussians/06_feature_costs.ipynb #38ea4a0b

@@ -13,17 +13,17 @@ import numpy as np
 from kwnb._inputs import Accuracy, Group, Names, Table, merge_rows
 from kwnb._support import MOST_KEPT, Floats, parallel_map, semidefinite_factor, serial_blas, warn
 from kwnb.gaussians._coordinates import from_points
-from kwnb.gaussians._expansions import Expansion, rounding_allowance
+from kwnb.gaussians._expansions import Expansion, expansion_of
 from kwnb.gaussians._sketches import sketch_of
 from kwnb.gaussians._summary import Summary
-from kwnb.kernels import Kernel, diagonal, explicit_features, warn_if_too_narrow
+from kwnb.kernels import Kernel, diagonal, explicit_features, precision_of, warn_if_too_narrow
 from kwnb.landmarks import Projection, goal_for_summary, project
 
 # %% ../../nbs/api/03_gaussians/08_summarising.ipynb #298dc836
-def _kept(kernel: Kernel, table: Table, weights: Floats, tol: float) -> Expansion:
+def _kept(kernel: Kernel, table: Table, weights: Floats, tol: float, precision: float) -> Expansion:
     energy = float(weights @ diagonal(kernel, table.points))
     factor = np.zeros((1, 0)) if len(weights) == 1 else None
-    return Expansion(kernel, table, weights, factor, energy, 1e-13 * energy, tol)
+    return Expansion(kernel, table, weights, factor, energy, precision * energy, tol, precision=precision)
 
 # %% ../../nbs/api/03_gaussians/08_summarising.ipynb #508cb82d
 def _trimmed_root(projection: Projection, share: float, min_rank: int) -> Floats:
@@ -34,28 +34,27 @@ def _trimmed_root(projection: Projection, share: float, min_rank: int) -> Floats
     return root[:, : max(len(tails) - tails.searchsorted(0.99 * room), min_rank)]
 
 
-def _compressed(projection: Projection, root: Floats, columns: Names | None, tol: float) -> Expansion:
-    basis = projection.basis
-    coefficients = basis.coefficients(np.column_stack([projection.mean, root]))
-    mean, factor = coefficients[:, 0].copy(), coefficients[:, 1:].copy()
-    variance = float(np.vdot(root, root))
-    energy = variance + float(projection.mean @ projection.mean)
-    rounding = rounding_allowance(basis.kernel, basis.points, mean, factor, energy)
-    table = Table(basis.points, columns)
-    error, sketch = projection.error(variance), sketch_of(projection, root)
-    return Expansion(basis.kernel, table, mean, factor, energy, rounding, tol, error, [variance], sketch)
+def _compressed(
+    projection: Projection, root: Floats, columns: Names | None, tol: float, precision: float
+) -> Expansion:
+    basis, coordinates = projection.basis, np.column_stack([projection.mean, root])
+    squares, table = np.einsum("ij,ij->j", coordinates, coordinates), Table(basis.points, columns)
+    known = {"tol": tol, "error": projection.error(squares[1:].sum()), "sketch": sketch_of(projection, root)}
+    return expansion_of(basis.kernel, table, basis.coefficients(coordinates), squares, precision, **known)
 
-# %% ../../nbs/api/03_gaussians/08_summarising.ipynb #a12c3ff9
+# %% ../../nbs/api/03_gaussians/08_summarising.ipynb #b1f1b5ae
 @serial_blas()
 def _expansion(kernel: Kernel, table: Table, weights: Floats, accuracy: Accuracy) -> tuple[Summary, bool]:
     points, weights = merge_rows(table, weights)
     goal = goal_for_summary(kernel, len(table.points), len(points), accuracy)
+    precision = precision_of(kernel, points)
     if goal.tol > 0 and len(points) > min(32, goal.max_rank):
-        projection, met = project(kernel, points, weights, goal)
+        floor = goal.floor if goal.may_give_up else max(goal.floor, precision)
+        projection, met = project(kernel, points, weights, goal._replace(floor=floor, precision=precision))
         if met or not goal.may_give_up:
             root = _trimmed_root(projection, goal.trim * goal.tol, goal.min_rank)
-            return _compressed(projection, root, table.columns, goal.tol), met
-    return _kept(kernel, Table(points, table.columns), weights, goal.tol), True
+            return _compressed(projection, root, table.columns, goal.tol, precision), met
+    return _kept(kernel, Table(points, table.columns), weights, goal.tol, precision), True
 
 
 def _check_affordable(n: int) -> None:

@@ -57,6 +57,10 @@ class Summary(Protocol):
         """How far rounding may move a squared distance near zero."""
 
     @property
+    def extent(self) -> float:
+        """A cost exceeds its lower bound by no more than the extents of its two Gaussians."""
+
+    @property
     def graded(self) -> bool:
         """Whether its spreads are known to differ by many decades."""
 

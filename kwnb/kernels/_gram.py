@@ -7,27 +7,12 @@ __all__ = []
 
 # %% ../../nbs/api/01_kernels/01_gram.ipynb #a7d14920
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from kwnb._support import Floats, blocks, jit, jit_inner, jit_sums, parallel_map, wide_vectors
 
 # %% ../../nbs/api/01_kernels/01_gram.ipynb #59cb947a
-def _power_of_two(context: Any, shifted: Any) -> Any:
-    """2ᵏ from a float whose lowest bits hold k + 1023."""
-
-    def generate(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        integer = target.get_value_type(types.int64)
-        bits = builder.shl(builder.bitcast(arguments[0], integer), integer(52))
-        return builder.bitcast(bits, arguments[0].type)
-
-    return types.float64(types.float64), generate
-
-
-_two_to_the = intrinsic(_power_of_two)
 _SERIES = tuple(1 / math.factorial(power) for power in range(14))
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding this rounds to a whole number and leaves it in the lowest bits
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
@@ -37,15 +22,17 @@ _VANISHING = 150.0  # e⁻¹⁵⁰ counts as 0: products of smaller values turn 
 @jit_inner
 def _decay(x: float) -> float:
     """exp(−x) for x ≥ 0."""
+    if not x < _VANISHING:
+        return 0.0
     shifted = _ROUNDER - x * 1.4426950408889634
-    k = shifted - _ROUNDER
+    k, two_to_the_k = shifted - _ROUNDER, np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
     r = (-x - k * _LOG2_HEAD) - k * _LOG2_TAIL
     c, r2 = _SERIES, r * r  # three short chains, which the processor runs side by side
     low = (c[2] + c[3] * r) + r2 * (c[4] + c[5] * r)
     middle = (c[6] + c[7] * r) + r2 * (c[8] + c[9] * r)
     high = (c[10] + c[11] * r) + r2 * (c[12] + c[13] * r)
-    value: float = (1 + (r + r2 * (low + r2 * r2 * (middle + r2 * r2 * high)))) * _two_to_the(shifted)
-    return value if x < _VANISHING else 0.0
+    value: float = (1 + (r + r2 * (low + r2 * r2 * (middle + r2 * r2 * high)))) * two_to_the_k
+    return value
 
 # %% ../../nbs/api/01_kernels/01_gram.ipynb #18e8684d
 Profile = tuple[bool, float, float, float]  # whether it is Gaussian, a, c₁, c₂

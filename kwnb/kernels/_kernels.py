@@ -27,6 +27,15 @@ from kwnb._inputs import (
 )
 from kwnb._support import Floats
 from kwnb.kernels._gram import Profile, radial_gram
+from kwnb.kernels._values import (
+    FULL_PRECISION,
+    ROUGHEST,
+    a_few,
+    check_semidefinite,
+    checked_values,
+    precision_shown,
+    squarable,
+)
 from kwnb.kernels._widths import median_gamma
 
 # %% ../../nbs/api/01_kernels/03_kernels.ipynb #3cbacf1f
@@ -191,16 +200,12 @@ class Linear(_OnVectors):
     """The kernel x·y, whose feature space is input space."""
 
     def _gram(self, X: Floats, Y: Floats) -> Floats:
-        return X @ Y.T
+        return squarable(X) @ squarable(Y).T
 
     def _diag(self, X: Floats) -> Floats:
-        return np.asarray(np.einsum("ij,ij->i", X, X))
+        return np.asarray(np.einsum("ij,ij->i", squarable(X), X))
 
 # %% ../../nbs/api/01_kernels/03_kernels.ipynb #4aac8ff0
-def is_built_in(kernel: Kernel) -> bool:
-    return type(kernel).__call__ is _OnVectors.__call__
-
-
 def takes_vectors(kernel: Any, name: str = "kernel") -> bool:
     """Whether points for this kernel must be numeric. Refuses anything that is not a kernel."""
     if not isinstance(kernel, Kernel):
@@ -213,32 +218,6 @@ def default_takes_vectors(kernel: Any, name: str = "kernel") -> bool:
     return kernel is None or takes_vectors(kernel, name)
 
 
-def _checked(values: Any, shape: tuple[int, ...], source: str) -> Floats:
-    result = np.array(values, dtype=np.float64, order="C")
-    if result.shape != shape:
-        raise ValueError(f"{source} must return shape {shape}; got {result.shape}.")
-    if not np.isfinite(result).all():
-        raise ValueError(f"{source} returned NaN or infinity; kernel values must be finite.")
-    return result
-
-# %% ../../nbs/api/01_kernels/03_kernels.ipynb #1b721ef5
-def gram(kernel: Kernel, X: Points, Y: Points) -> Floats:
-    """A new Gram matrix, between points that are already checked."""
-    if isinstance(kernel, _OnVectors) and is_built_in(kernel):
-        return kernel._gram(X, Y)
-    return _checked(kernel(X, Y), (len(X), len(Y)), type(kernel).__name__)
-
-
-def diagonal(kernel: Kernel, X: Points) -> Floats:
-    """k(x, x) for points that are already checked."""
-    if isinstance(kernel, _OnVectors) and is_built_in(kernel):
-        return kernel._diag(X)
-    values = _checked(kernel.diag(X), (len(X),), f"{type(kernel).__name__}.diag")
-    if not np.allclose(values[:4], gram(kernel, X[:4], X[:4]).diagonal(), rtol=1e-6, atol=0):
-        raise ValueError(f"{type(kernel).__name__}.diag(X) must equal the diagonal of its Gram matrix.")
-    return values
-
-
 def check_same_kernel(first: Kernel, second: Kernel, first_name: str, second_name: str) -> None:
     if not same_value(first, second):
         raise ValueError(
@@ -247,10 +226,59 @@ def check_same_kernel(first: Kernel, second: Kernel, first_name: str, second_nam
         )
 
 # %% ../../nbs/api/01_kernels/03_kernels.ipynb #a4237d66
+def is_built_in(kernel: Kernel) -> bool:
+    return type(kernel).__call__ is _OnVectors.__call__
+
+
 def radial_profile(kernel: Kernel) -> Profile | None:
     return kernel._profile() if isinstance(kernel, Radial) and is_built_in(kernel) else None
 
 
 def explicit_features(kernel: Kernel, X: Points) -> Floats | None:
     """φ(x) for each point, where that is known."""
-    return X if type(kernel) is Linear else None
+    return squarable(X) if type(kernel) is Linear else None
+
+# %% ../../nbs/api/01_kernels/03_kernels.ipynb #afd5bee5
+def is_users_own(kernel: Kernel) -> bool:
+    return not (is_built_in(kernel) or type(kernel).__module__.startswith("kwnb."))
+
+
+def _called(kernel: Kernel, X: Points, Y: Points) -> Floats:
+    return checked_values(kernel(X, Y), (len(X), len(Y)), type(kernel).__name__)
+
+
+def gram(kernel: Kernel, X: Points, Y: Points) -> Floats:
+    """A new Gram matrix, between points that are already checked."""
+    if isinstance(kernel, _OnVectors) and is_built_in(kernel):
+        return kernel._gram(X, Y)
+    values = _called(kernel, X, Y)
+    if is_users_own(kernel) and values.size:
+        if X is Y:
+            check_semidefinite(values[a_few(len(X), 32), a_few(len(X), 32)], kernel)
+        else:
+            probe = np.concatenate([X[a_few(len(X), 4)], Y[a_few(len(Y), 4)]])
+            check_semidefinite(_called(kernel, probe, probe), kernel)
+    return values
+
+
+def diagonal(kernel: Kernel, X: Points) -> Floats:
+    """k(x, x) for points that are already checked."""
+    if isinstance(kernel, _OnVectors) and is_built_in(kernel):
+        return kernel._diag(X)
+    values = checked_values(kernel.diag(X), (len(X),), f"{type(kernel).__name__}.diag")
+    if is_users_own(kernel) and len(X):
+        rows = np.append(np.arange(len(X))[a_few(len(X), 16)], values.argmin())
+        probe = X[rows]
+        if not np.allclose(values[rows], gram(kernel, probe, probe).diagonal(), rtol=ROUGHEST, atol=0):
+            raise ValueError(f"{type(kernel).__name__}.diag(X) must equal the diagonal of its Gram matrix.")
+    return values
+
+# %% ../../nbs/api/01_kernels/03_kernels.ipynb #ed746a6d
+def precision_of(kernel: Kernel, X: Points) -> float:
+    """The share of the energy by which rounding in the kernel's values may move a squared distance."""
+    if not is_users_own(kernel):
+        return FULL_PRECISION
+    pool = X[a_few(len(X), 2048)]
+    apart = diagonal(kernel, pool) - 2 * _called(kernel, pool[len(pool) // 2 :][:1], pool)[0]
+    neighbours = pool[np.argsort(apart, kind="stable")[:48]]
+    return precision_shown(gram(kernel, neighbours, neighbours))

@@ -25,6 +25,7 @@ class Goal(NamedTuple):
     trim: float = 1.0  # the share of tol that a summary may use up by narrowing its factor
     break_even: float = math.inf  # give up as soon as more landmarks than this look necessary
     energy: float = 1.0  # the search fills this in
+    precision: float | None = None  # of the kernel's values; the search measures it if it is not known
 
     @property
     def least(self) -> float:

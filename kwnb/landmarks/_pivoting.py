@@ -13,7 +13,19 @@ import numpy as np
 
 from kwnb._inputs import Points
 from kwnb._support import Floats, Indices, jit, jit_sums, lower_times, solve_lower, wide_vectors
-from kwnb.kernels import FEW_FEATURES, Kernel, Profile, by_differences, diagonal, gram, radial_profile
+from kwnb.kernels import (
+    FEW_FEATURES,
+    ROUGHEST,
+    Kernel,
+    Profile,
+    by_differences,
+    diagonal,
+    gram,
+    is_users_own,
+    not_semidefinite,
+    precision_of,
+    radial_profile,
+)
 from kwnb.landmarks._goals import Goal
 
 # %% ../../nbs/api/02_landmarks/02_pivoting.ipynb #3e6ec5f6
@@ -148,6 +160,7 @@ class _Search:
     ) -> None:
         self.kernel, self.points, self.weights, self.goal = kernel, points, weights, goal
         self.norms = diagonal(kernel, points)
+        self.faintest = (goal.precision or precision_of(kernel, points)) / 10  # less is only rounding
         self.rank = len(start.points) if start else 0
         self.chosen = np.empty(min(goal.max_rank, self.rank + len(points)), np.intp)
         self.features = np.empty((min(len(self.chosen), self.rank + 512), len(points)))
@@ -190,7 +203,7 @@ class _Search:
         block = gram(self.kernel, drawn, drawn) - known.T @ known
         accepted, inverse = np.empty_like(candidates), np.zeros_like(block)
         added = min(
-            _accept(block, 1e-14 * self.norms[candidates], accepted, inverse), len(self.chosen) - rank
+            _accept(block, self.faintest * self.norms[candidates], accepted, inverse), len(self.chosen) - rank
         )
         rows, accepted = self.features[rank : rank + added], accepted[:added]
         if added:
@@ -200,7 +213,12 @@ class _Search:
             lower_times(inverse[:added, :added].copy(), rows)
         return rows
 
-# %% ../../nbs/api/02_landmarks/02_pivoting.ipynb #508fccd7
+# %% ../../nbs/api/02_landmarks/02_pivoting.ipynb #ff50da20
+def _check_lengths(kernel: Kernel, features: Floats, norms: Floats) -> None:
+    if (excess := (np.einsum("ij,ij->j", features, features) - norms).max()) > 100 * ROUGHEST * norms.max():
+        raise not_semidefinite(kernel, f"it leaves a point the squared residual {-excess:.3g}")
+
+# %% ../../nbs/api/02_landmarks/02_pivoting.ipynb #a95dd6e5
 def pivot(
     kernel: Kernel, points: Points, weights: Floats, goal: Goal, start: Basis | None = None
 ) -> tuple[Basis, Floats, bool]:
@@ -212,6 +230,8 @@ def pivot(
     while not search.done() and search.take_block():
         pass
     features, new = search.features[: search.rank], search.chosen[first : search.rank]
+    if is_users_own(kernel):
+        _check_lengths(kernel, features, search.norms)
     cholesky, landmarks = np.zeros((search.rank, search.rank)), points[new]
     cholesky[first:] = features.take(new, axis=1).T
     if start:

@@ -124,7 +124,9 @@ def _project_many(kernel: Kernel, points: Points, weights: Floats, goal: Goal) -
         if met or rank >= goal.max_rank:
             return projection, met
         pool = _worst_served(basis, points, weights)
-        basis, features, _ = pivot(kernel, *pool, Goal(0.0, goal.max_rank, floor=budget / 2), basis)
+        basis, features, _ = pivot(
+            kernel, *pool, Goal(0.0, goal.max_rank, floor=budget / 2, precision=goal.precision), basis
+        )
         if len(basis.points) == rank:
             return projection, False
 

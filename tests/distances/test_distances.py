@@ -1,5 +1,6 @@
 import pickle
 
+import joblib
 import numpy as np
 import ot
 import pytest
@@ -204,3 +205,19 @@ def test_costs_that_are_only_bounded_do_not_change_the_plan(seed, epsilon):
     assert result.squared == pytest.approx(
         ot.emd2(a.weights.copy(), b.weights.copy(), result.cost.copy()), rel=1e-12
     )
+
+
+@pytest.mark.parametrize("kernel", [RBF(0.03), Linear()], ids=repr)
+def test_a_result_works_where_its_arrays_are_read_only(kernel, tmp_path):
+    """joblib hands large arrays to its workers in this way."""
+    a, b = (random_mixture(np.random.default_rng(seed), kernel, 1200, 12, 14) for seed in (0, 1))
+    result = transport(a, b)
+    joblib.dump(result, tmp_path / "result")
+    mapped = joblib.load(tmp_path / "result", mmap_mode="r")
+    assert not mapped._costs.exact.all() and not mapped.a._weights.flags.writeable
+    for ask in (
+        lambda r: r.with_weights(np.arange(14)).bounds,
+        lambda r: r.cost,
+        lambda r: transport(r.interpolate(0.5), r.b, plan_epsilon=1).squared,
+    ):
+        np.testing.assert_allclose(ask(mapped), ask(result), rtol=1e-9)

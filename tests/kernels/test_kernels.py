@@ -11,6 +11,7 @@ from sklearn.gaussian_process import kernels as sklearn_kernels
 from sklearn.metrics.pairwise import polynomial_kernel
 
 from kwnb import RBF, Gaussian, Kernel, Laplace, Linear, Matern, Mixture, Polynomial, distance, transport
+from kwnb.kernels import _gram
 
 DIRECT = {
     RBF(0.02): lambda X, Y: np.exp(-0.02 * cdist(X, Y, "sqeuclidean")),
@@ -164,3 +165,9 @@ def test_own_kernels_are_compared_by_what_they_hold(kind, wrap):
     assert distance(one, pickle.loads(pickle.dumps(same))) < 1e-6
     with pytest.raises(ValueError, match="different kernels"):
         distance(one, other)
+
+
+@pytest.mark.parametrize("x", [0.0, 0.3, 17.0, 149.0, 1e14, np.inf])
+def test_the_exponential_also_runs_as_plain_python(x):
+    """As it does under NUMBA_DISABLE_JIT=1."""
+    assert _gram._decay.py_func(x) == pytest.approx(np.exp(-x), rel=1e-15, abs=0)
