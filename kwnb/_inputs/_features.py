@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from kwnb._inputs._arguments import listed, not_found
-from kwnb._inputs._columns import aligned
+from kwnb._inputs._columns import aligned, column_order
 from kwnb._inputs._containers import familiar
 from kwnb._inputs._matrices import anndata_table, check_affordable, is_anndata
 from kwnb._inputs._rows import NanPolicy
@@ -96,7 +96,9 @@ def read_features(
     keys = list(like.columns or ())
     X = X if is_anndata(X) else familiar(X, name, keys or None)
     known = X.var_names if is_anndata(X) else X.columns if isinstance(X, pd.DataFrame) else ()
-    chosen = positions(keys, known, name, "its columns") if keys and set(keys) <= set(known) else None
+    if len(known) and not set(keys) <= set(known):
+        column_order(Table(like.points, tuple(known)), like, name, like_name)  # raises, naming those absent
+    chosen = positions(keys, known, name, "its columns") if keys and len(known) else None
     if is_anndata(X):
         X = anndata_table(X, name, chosen, layer)
     elif chosen:

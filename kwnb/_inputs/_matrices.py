@@ -37,15 +37,23 @@ def in_memory(matrix: Any, name: str) -> Any:
     return matrix
 
 # %% ../../nbs/api/14_inputs/03_matrices.ipynb #6896f61e
+def _strip(matrix: Any, first: int, stop: int, width: int) -> Any:
+    if not hasattr(matrix, "group"):
+        return matrix[first:stop]
+    starts = matrix.group["indptr"][first : stop + 1]
+    entries, places = (matrix.group[key][starts[0] : starts[-1]] for key in ("data", "indices"))
+    return sparse.csr_matrix((entries, places, starts - starts[0]), (stop - first, width))
+
+
 def _from_file(matrix: Any, rows: Indices, columns: Indices, name: str) -> Any:
     values = np.empty((len(rows), len(columns)), matrix.dtype)
     by_column = getattr(matrix, "format", None) == "csc"
     along, across, out = (columns, rows, values.T) if by_column else (rows, columns, values)
-    order = along.argsort()
-    strips = along[order] // max(2**22 // matrix.shape[0 if by_column else 1], 1)
+    order, width = along.argsort(), matrix.shape[0 if by_column else 1]
+    strips = along[order] // max(2**22 // width, 1)
     for places in np.split(order, np.flatnonzero(np.diff(strips)) + 1):
         first, last = along[places[[0, -1]]]
-        strip = matrix[:, first : last + 1].T if by_column else matrix[first : last + 1]
+        strip = _strip(matrix, first, last + 1, width)
         out[places] = in_memory(strip[:, across][along[places] - first], name)
     return values
 

@@ -1,15 +1,25 @@
+import itertools
 import multiprocessing
+import os
+import signal
+import subprocess
 import sys
+import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import joblib
 import numpy as np
 import pytest
 from samples import random_mixture
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from kwnb import RBF, Gaussian, distance
-from kwnb._support import _progress, _threads
+from kwnb import RBF, Gaussian, Kernel, Mixture, distance
+from kwnb._support import _blas, _progress, _threads, parallel_map, serial_blas
+from kwnb._support._threads import thread_limit
+from kwnb._support._workers import distribute
 from kwnb.gaussians import _feature_costs
 
 
@@ -74,3 +84,207 @@ def test_only_a_large_lone_cost_wakes_blas_threads(n, threads, monkeypatch):
     with threadpool_limits(2):
         distance(*(Gaussian.from_samples(X, kernel=RBF(1), tol=0) for X in samples))
     assert seen == {threads}
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+@pytest.fixture
+def four_cores(monkeypatch):
+    """Whatever the machine and its environment."""
+    monkeypatch.setattr(_threads._shared, "helpers", 3)
+    for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        monkeypatch.delenv(variable, raising=False)
+    with threadpool_limits(4):
+        yield
+
+
+class Census:
+    """A task that notes its thread. It waits for as many as are expected, and leaves time for any more."""
+
+    def __init__(self, expected):
+        self.expected, self.threads, self.complete = expected, set(), threading.Event()
+
+    def __call__(self, _):
+        self.threads.add(threading.get_ident())
+        if len(self.threads) >= self.expected or not self.complete.wait(20):
+            self.complete.set()
+        time.sleep(0.002)
+
+
+def nested_work(expected):
+    """How many threads ran it, and how many BLAS had for a lone task."""
+    census = Census(expected)
+    parallel_map(lambda _: parallel_map(census, range(8)), range(8))
+    return len(census.threads), max(parallel_map(lambda _: blas_threads(), [0])[0])
+
+
+LIMITS = {
+    "threadpool_limits": threadpool_limits,
+    "parallel_config": lambda n: joblib.parallel_config(n_jobs=n),
+    "parallel_config, negative": lambda n: joblib.parallel_config(n_jobs=n - 5),
+    "n_jobs": thread_limit,
+    "n_jobs, negative": lambda n: thread_limit(n - 5),
+}
+
+
+@pytest.mark.parametrize("n", [1, 2, 4])
+@pytest.mark.parametrize("limit", LIMITS)
+def test_each_limit_caps_the_pool_and_blas(limit, n, four_cores):
+    with LIMITS[limit](n):
+        ours, blas = nested_work(n)
+    assert ours == n and blas <= n
+    assert nested_work(4) == (4, 4)
+
+
+@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
+def test_the_environment_caps_the_pool(variable, four_cores, monkeypatch):
+    monkeypatch.setenv(variable, "2")
+    assert nested_work(2)[0] == 2
+
+
+def test_n_jobs_overrides_the_surroundings_but_not_an_outer_n_jobs(four_cores):
+    with threadpool_limits(1), joblib.parallel_config(n_jobs=1), thread_limit(3):
+        assert nested_work(3) == (3, 1)
+    with thread_limit(2), thread_limit(-1):
+        assert nested_work(2)[0] == 2
+
+
+def test_a_second_thread_can_hold_blas_after_the_first():
+    @serial_blas()
+    def held():
+        return blas_threads()
+
+    before = blas_threads()
+    with ThreadPoolExecutor(1) as pool:
+        assert [held(), pool.submit(held).result(), held()] == [{1}] * 3
+        assert blas_threads() == before
+        first, second = serial_blas(), serial_blas()
+        first.__enter__(), pool.submit(second.__enter__).result(), first.__exit__()
+        assert pool.submit(blas_threads).result() == {1}
+        pool.submit(second.__exit__).result()  # so the thread that restores is not the one that lowered
+        assert blas_threads() == before
+
+
+class PerThreadBlas(threading.local):
+    internal_api, threads = "mkl", 8
+
+    def get_num_threads(self):
+        return self.threads
+
+    def set_num_threads(self, threads):
+        self.threads = threads
+
+
+def test_a_blas_with_a_limit_for_each_thread(monkeypatch, four_cores):
+    blas, meeting = PerThreadBlas(), threading.Barrier(4, timeout=60)
+    monkeypatch.setattr(_blas, "_libraries", lambda: [blas])
+    assert parallel_map(lambda _: (meeting.wait(), blas.threads)[1], range(4)) == [1] * 4
+    afterwards = [_threads._shared.pool(3).submit(lambda: blas.threads) for _ in range(9)]
+    assert {blas.threads, *(future.result() for future in afterwards)} == {8}
+
+
+def where(task):
+    return task[0], os.getpid(), nested_work(1)
+
+
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_configured_backend_runs_the_tasks_on_one_thread_each(backend):
+    with joblib.parallel_config(backend, n_jobs=2):
+        order, processes, threads = zip(*distribute(where, [(k,) for k in range(5)], None))
+        assert distribute(where, [(0,), (1,)], 1) == [(k, os.getpid(), (1, 1)) for k in range(2)]
+    assert order == (0, 1, 2, 3, 4) and os.getpid() not in processes and set(threads) == {(1, 1)}
+
+
+@pytest.mark.parametrize(
+    "config, n", [({}, 4), ({"n_jobs": 1}, 1), ({"n_jobs": 3}, 3), ({"backend": "sequential"}, 1)], ids=str
+)
+def test_otherwise_tasks_run_on_threads(config, n, four_cores):
+    with joblib.parallel_config(**config):
+        distribute(census := Census(n), range(64), None)
+    assert len(census.threads) == n
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_a_failure_stops_nested_work_on_the_other_threads(error, in_caller, four_cores):
+    meeting, steps, caller = threading.Barrier(2, timeout=60), [], threading.get_ident()
+
+    def task(_):
+        meeting.wait()
+        if (threading.get_ident() == caller) == in_caller:
+            raise error
+        parallel_map(lambda k: (time.sleep(0.001), steps.append(k)), range(20_000))
+
+    with pytest.raises(error):
+        parallel_map(task, range(2))
+    assert len(steps) < 10_000 and nested_work(4) == (4, 4)
+
+
+def test_an_error_that_a_task_handles_stops_nothing():
+    def careful(k):
+        with suppress(ZeroDivisionError):
+            parallel_map(lambda j: 1 / j, range(4))
+        return k
+
+    assert parallel_map(careful, range(50)) == list(range(50))
+
+
+class Interrupting(Kernel):
+    """Sends Ctrl-C once both components are under way, and counts the calls that follow."""
+
+    def __init__(self):
+        self.calls = itertools.count()
+
+    def __call__(self, X, Y=None):
+        if next(self.calls) == 20:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return RBF(0.5)(X, Y)
+
+    def diag(self, X):
+        return np.ones(len(X))
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_ctrl_c_ends_both_components_and_the_next_call_works(four_cores):
+    X, kernel, expected = np.random.default_rng(0).normal(size=(400_000, 7)), Interrupting(), job(0)
+    with pytest.raises(KeyboardInterrupt):
+        Mixture.from_samples(X, np.arange(len(X)) % 2, kernel=kernel)
+    assert next(kernel.calls) < 100  # the whole job makes thousands
+    assert job(0) == pytest.approx(expected, abs=1e-9) and blas_threads() == {4}
+
+
+def test_nothing_is_drawn_into_a_file_or_a_pipe(monkeypatch, capfd):
+    monkeypatch.setattr(_progress, "PATIENCE", 0)
+    job(0)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_work_inside_work_has_one_bar(monkeypatch, capsys):
+    monkeypatch.setattr(_progress, "PATIENCE", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    parallel_map(lambda _: parallel_map(abs, range(3), "Inner"), range(3), "Outer")
+    drawn = capsys.readouterr().err
+    assert "Outer" in drawn and "Inner" not in drawn and "\n" not in drawn
+
+
+def test_plain_python_gives_the_same_numbers():
+    code = """
+import numpy as np, kwnb
+X, Y = np.random.default_rng(0).normal(size=(2, 150, 2))
+for kernel in (kwnb.RBF(0.1), kwnb.Matern(1.5, 2), kwnb.Linear()):
+    a, b = (kwnb.Mixture.from_samples(Z, Z[:, 0] > 0, kernel=kernel, tol=1e-2) for Z in (X, Y))
+    print(kwnb.distance(a, b), kwnb.mmd(a, b))
+print(kwnb.two_sample_test(X[:30], Y[:30], n_permutations=3).statistic)
+"""
+    plain = subprocess.run(
+        [sys.executable, "-W", "error::RuntimeWarning", "-c", code],
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    compiled = []
+    exec(code, {"print": lambda *values: compiled.extend(values)})
+    assert list(map(float, plain.stdout.split())) == pytest.approx(compiled, rel=1e-6)
