@@ -34,12 +34,17 @@ if TYPE_CHECKING:
     )
     from .mixtures import Mixture as Mixture
     from .studies import (
+        Atlas as Atlas,
         Cohort as Cohort,
         DistanceMatrix as DistanceMatrix,
+        Estimate as Estimate,
+        GroupTest as GroupTest,
         Matching as Matching,
         SubsamplingStudy as SubsamplingStudy,
         TwoSampleResult as TwoSampleResult,
         cluster_pooled as cluster_pooled,
+        cross_distances as cross_distances,
+        estimate as estimate,
         match as match,
         pairwise_distances as pairwise_distances,
         subsampling_study as subsampling_study,
@@ -56,8 +61,8 @@ _EXPORTS = {
     "fitting": "KernelGaussianMixture",
     "embeddings": "ConditionalEmbedding CrossCovariance Embedding kernel_bayes",
     "studies": (
-        "Cohort DistanceMatrix Matching SubsamplingStudy TwoSampleResult "
-        "cluster_pooled match pairwise_distances subsampling_study two_sample_test"
+        "Atlas Cohort DistanceMatrix Estimate GroupTest Matching SubsamplingStudy TwoSampleResult "
+        "cluster_pooled cross_distances estimate match pairwise_distances subsampling_study two_sample_test"
     ),
     "_support": "AccuracyWarning",
 }

@@ -27,6 +27,7 @@ from kwnb._inputs._columns import (
     reference as reference,
     stacked as stacked,
 )
+from kwnb._inputs._features import read_features as read_features
 from kwnb._inputs._labels import (
     encode as encode,
     rows_by_code as rows_by_code,
@@ -50,5 +51,15 @@ from kwnb._inputs._samples import (
     read_queries as read_queries,
     read_sample as read_sample,
     read_samples as read_samples,
+)
+from kwnb._inputs._streams import (
+    Stream as Stream,
+    batches as batches,
+    even_rows as even_rows,
+    read_stream as read_stream,
+    read_streams as read_streams,
+    row_ranks as row_ranks,
+    stream_of as stream_of,
+    streams_in_one_order as streams_in_one_order,
 )
 from kwnb._inputs._tables import Points as Points, Table as Table, as_table as as_table, unpacked as unpacked

@@ -20,14 +20,16 @@ from kwnb._support._compiling import (
 from kwnb._support._limits import (
     ALWAYS_DENSE as ALWAYS_DENSE,
     MAX_RANK as MAX_RANK,
+    MOST_BLOCK as MOST_BLOCK,
     MOST_DENSE as MOST_DENSE,
     MOST_FEATURES as MOST_FEATURES,
     MOST_KEPT as MOST_KEPT,
+    MOST_SAMPLES as MOST_SAMPLES,
     MOST_VALUES as MOST_VALUES,
     MOST_WEIGHTS as MOST_WEIGHTS,
     WIDEST_FRAME as WIDEST_FRAME,
 )
-from kwnb._support._names import text as text
+from kwnb._support._names import short_names as short_names, text as text
 from kwnb._support._native import (
     add_square as add_square,
     eigenvalues as eigenvalues,
@@ -44,11 +46,17 @@ from kwnb._support._plots import (
     axes as axes,
     colour as colour,
     draw_plan as draw_plan,
+    ink_on as ink_on,
     name_ticks as name_ticks,
 )
 from kwnb._support._progress import Progress as Progress
-from kwnb._support._threads import blocks as blocks, parallel_map as parallel_map
+from kwnb._support._threads import (
+    blocks as blocks,
+    parallel_map as parallel_map,
+    thread_limit as thread_limit,
+)
 from kwnb._support._warnings import AccuracyWarning as AccuracyWarning, warn as warn
+from kwnb._support._workers import distribute as distribute
 
 # %% ../../nbs/api/15_support/00_overview.ipynb #a594532c
 _all_ = ["AccuracyWarning"]

@@ -16,5 +16,7 @@ MOST_DENSE = 6000  # points whose whole Gram matrix an embedding may use
 MOST_WEIGHTS = 250_000_000  # weights that one call of `given_each` returns: 2 GB
 
 # %% ../../nbs/api/15_support/02_limits.ipynb #479ab0de
+MOST_BLOCK = 1024  # points in a block of an estimate: each thread holds eight tiles of that side
+MOST_SAMPLES = 5000  # in an atlas, a map or a test across samples, which hold a few matrices of that side
 MOST_FEATURES = 5000  # kernel principal components for each point
 MOST_VALUES = 2**28  # entries of a dense array that kwnb makes from the data: 2.1 GB

@@ -8,6 +8,7 @@ __all__ = ['Kernel', 'Laplace', 'Linear', 'Matern', 'Polynomial', 'RBF']
 # %% ../../nbs/api/01_kernels/00_overview.ipynb #0a57b1c0
 from kwnb.kernels._centring import centre_columns as centre_columns, centre_rows as centre_rows
 from kwnb.kernels._defaults import default_kernel as default_kernel, warn_if_too_narrow as warn_if_too_narrow
+from kwnb.kernels._gradients import gradients as gradients
 from kwnb.kernels._gram import (
     FEW_FEATURES as FEW_FEATURES,
     Profile as Profile,

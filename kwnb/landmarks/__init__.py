@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/api/02_landmarks/00_overview.ipynb #e070968b
+from kwnb.landmarks._centres import averaged_centres as averaged_centres
 from kwnb.landmarks._goals import (
     goal_for_axes as goal_for_axes,
     goal_for_cover as goal_for_cover,
@@ -16,5 +17,11 @@ from kwnb.landmarks._goals import (
     goal_for_summary as goal_for_summary,
 )
 from kwnb.landmarks._pivoting import Basis as Basis, cover as cover
-from kwnb.landmarks._principal import most_axes as most_axes, principal_axes as principal_axes
+from kwnb.landmarks._principal import (
+    PrincipalAxes as PrincipalAxes,
+    most_axes as most_axes,
+    principal_axes as principal_axes,
+    spanning_axes as spanning_axes,
+    turned as turned,
+)
 from kwnb.landmarks._projection import Projection as Projection, project as project

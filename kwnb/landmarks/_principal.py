@@ -12,8 +12,9 @@ import numpy as np
 
 from kwnb._inputs import Points
 from kwnb._support import Floats, blocks, parallel_map
-from kwnb.kernels import Kernel, explicit_features, gram
+from kwnb.kernels import Kernel, explicit_features, gradients, gram
 from kwnb.landmarks._goals import Goal
+from kwnb.landmarks._pivoting import cover
 from kwnb.landmarks._projection import Projection, project
 
 # %% ../../nbs/api/02_landmarks/04_principal.ipynb #d0ee04b3
@@ -36,6 +37,10 @@ class PrincipalAxes:
         parallel_map(fill, blocks(len(X), 1024), "Projecting")
         return scores
 
+    def gradients(self, X: Floats, amounts: Floats) -> Floats:
+        """Row i is the gradient at X[i] of the scores times amounts[i]."""
+        return gradients(self.kernel, X, self.landmarks, amounts @ self.coefficients.T)
+
     def _expanded(self, X: Points) -> Floats:
         return gram(self.kernel, X, self.landmarks)
 
@@ -56,6 +61,9 @@ def _leading_axes(projection: Projection, size: int) -> PrincipalAxes:
 
 # %% ../../nbs/api/02_landmarks/04_principal.ipynb #4b6514ba
 class _PlainAxes(PrincipalAxes):
+    def gradients(self, X: Floats, amounts: Floats) -> Floats:
+        return amounts @ self.coefficients.T
+
     def _expanded(self, X: Points) -> Floats:
         return np.asarray(X - self.landmarks)
 
@@ -81,3 +89,40 @@ def principal_axes(kernel: Kernel, points: Points, weights: Floats, size: int, g
     if (features := explicit_features(kernel, points)) is not None:
         return _plain_axes(kernel, features, weights, size, goal.tol)
     return _leading_axes(project(kernel, points, weights, goal)[0], size)
+
+# %% ../../nbs/api/02_landmarks/04_principal.ipynb #8fbab01d
+def axes_of(
+    kernel: Kernel, landmarks: Points, coefficients: Floats, centre: Floats, variances: Floats
+) -> PrincipalAxes:
+    """Axes from their parts. With explicit features, `landmarks` is the one origin."""
+    kind = PrincipalAxes if explicit_features(kernel, landmarks) is None else _PlainAxes
+    return kind(kernel, landmarks, coefficients, centre, variances, float(variances.sum()))
+
+
+def spanning_axes(kernel: Kernel, centres: Floats) -> PrincipalAxes:
+    """Orthonormal axes of the centres' span, about their mean. The variances are not known yet."""
+    if explicit_features(kernel, centres) is not None:
+        size = centres.shape[1]
+        return axes_of(kernel, centres.mean(axis=0)[None], np.eye(size), np.zeros(size), np.zeros(size))
+    basis, features = cover(kernel, centres, Goal(0.0, len(centres), floor=1e-10))
+    size = len(features)
+    return axes_of(
+        kernel, basis.points, basis.coefficients(np.eye(size)), features.mean(axis=1), np.zeros(size)
+    )
+
+
+def turned(axes: PrincipalAxes, mean: Floats, cov: Floats, size: int, faintest: float) -> PrincipalAxes:
+    """The leading axes of points whose scores have these moments, down to this share of the variance."""
+    variances, vectors = np.linalg.eigh(cov)
+    leading = np.flatnonzero(variances > faintest * variances.sum())[::-1][:size]
+    vectors = vectors[:, leading]
+    vectors *= np.sign(
+        vectors[abs(vectors).argmax(axis=0), np.arange(len(leading))]
+    )  # the same on any LAPACK
+    return axes_of(
+        axes.kernel,
+        axes.landmarks,
+        axes.coefficients @ vectors,
+        (axes.centre + mean) @ vectors,
+        variances[leading],
+    )
