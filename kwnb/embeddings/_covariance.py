@@ -10,12 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from kwnb._inputs import NanPolicy, Table, distinct_rows
+from kwnb._inputs import NanPolicy, Table, aligned, distinct_rows
 from kwnb._support import MOST_DENSE, Floats, blocks, card, parallel_map, warn
-from kwnb.embeddings._embedding import Embedding, embedding_of, values_of
-from kwnb.embeddings._pairs import read_pairs
+from kwnb.embeddings._embedding import Embedding, embedding_of, table_of, values_of
+from kwnb.embeddings._pairs import label_of, read_pairs
 from kwnb.embeddings._ridge import sum_over_blocks
 from kwnb.kernels import Kernel, default_kernel, gram, near_origin
 from kwnb.landmarks import goal_for_hsic, project
@@ -67,13 +66,28 @@ class CrossCovariance:
 
     Parameters
     ----------
-    X, Y : arrays or DataFrames with n rows each, or lists of points for your own kernels
+    X, Y : arrays or tables of shapes (n, p) and (n, q), or lists of n points for your own kernels
     kernel_x, kernel_y : Kernel, optional
         The default is `RBF.from_data`, on rescaled columns if their spreads differ more than twofold.
     nan_policy : "raise" or "omit"
+
+    See Also
+    --------
+    ConditionalEmbedding : The regression of Y on X, which is built from this operator.
+
+    Examples
+    --------
+    Under `Linear`, HSIC is the squared covariance. The default kernels see any dependence.
+
+    >>> import kwnb
+    >>> x, y = [-1, 0, 1], [1, 0, 1]
+    >>> round(kwnb.CrossCovariance(x, y, kernel_x=kwnb.Linear(), kernel_y=kwnb.Linear()).hsic, 9)
+    0.0
+    >>> kwnb.CrossCovariance(x, y).hsic > 0.01
+    True
     """
 
-    __slots__ = ("_xs", "_ys", "_kernel_x", "_kernel_y", "_hsic")
+    __slots__ = ("_xs", "_ys", "_labels", "_kernel_x", "_kernel_y", "_hsic")
 
     def __init__(
         self,
@@ -87,6 +101,7 @@ class CrossCovariance:
         self._xs, self._ys = read_pairs(X, Y, kernel_x, kernel_y, nan_policy)
         self._kernel_x = kernel_x or default_kernel(self._xs, "X", per_column=True)
         self._kernel_y = kernel_y or default_kernel(self._ys, "Y", per_column=True)
+        self._labels = label_of(X, self._xs), label_of(Y, self._ys)
         self._hsic: float | None = None
 
     @property
@@ -98,25 +113,21 @@ class CrossCovariance:
         return self._kernel_y
 
     def __call__(self, f: Callable[..., Any]) -> Embedding:
-        """The function (1/n) Σ f(xᵢ) ψ(yᵢ). `f` is an Embedding, or a function of all the x at once."""
+        """The Embedding (1/n) Σ f(xᵢ) ψ(yᵢ). `f` is an Embedding, or maps all n of the x to n numbers."""
         if isinstance(f, Embedding):
-            values = f(
-                pd.DataFrame(self._xs.points, columns=self._xs.columns)
-                if self._xs.columns
-                else self._xs.points
-            )
+            values = f(aligned(self._xs, table_of(f), "X", "f"))
         else:
             values = values_of(f, (self._xs.points,))
         if values.size != len(values):
             raise ValueError(f"f must return one number for each point; got shape {values.shape}.")
-        return embedding_of(self._kernel_y, self._ys, values.ravel() / len(values))
+        return embedding_of(self._kernel_y, self._ys, values.ravel() / len(values), label=self._labels[1])
 
     @property
     def adjoint(self) -> "CrossCovariance":
         """The operator from functions of y to functions of x."""
         other = CrossCovariance.__new__(CrossCovariance)
         other._xs, other._ys, other._hsic = self._ys, self._xs, self._hsic
-        other._kernel_x, other._kernel_y = self._kernel_y, self._kernel_x
+        other._kernel_x, other._kernel_y, other._labels = self._kernel_y, self._kernel_x, self._labels[::-1]
         return other
 
     @property

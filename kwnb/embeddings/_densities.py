@@ -16,7 +16,7 @@ from scipy.optimize import nnls
 
 from kwnb._inputs import Names, Table, merge_rows, read_queries, real_array
 from kwnb._support import Floats, axes, colour, serial_blas, text
-from kwnb.embeddings._signed import cov_of, mean_of, onto_simplex, pool
+from kwnb.embeddings._signed import corrected, cov_of, mean_of, onto_simplex, pool
 from kwnb.gaussians import Gaussian
 from kwnb.kernels import RBF, gram, kernel_sums
 from kwnb.landmarks import cover, goal_for_cover
@@ -61,20 +61,26 @@ def _narrowest_needed(points: Floats, weights: Floats, best: Fit, noise: float) 
     return best
 
 # %% ../../nbs/api/08_embeddings/03_densities.ipynb #9fac48d5
+def _root(cov: Floats) -> Floats | None:
+    """F with F Fᵀ = cov, or None if some direction has no spread."""
+    scales = np.sqrt(cov.diagonal().clip(0))
+    if not scales.all():
+        return None
+    values, vectors = np.linalg.eigh(cov / scales / scales[:, None])
+    return np.asarray(scales[:, None] * vectors * np.sqrt(values) @ vectors.T) if values[0] > 1e-12 else None
+
+
 def _spread_factor(points: Floats, weights: Floats) -> Floats:
     signed, plain = cov_of(points, weights), cov_of(points, onto_simplex(weights))
     for cov in (signed, plain) if (signed.diagonal() > plain.diagonal() / 4).all() else (plain,):
-        scales = np.sqrt(cov.diagonal().clip(0))
-        if scales.all():
-            values, vectors = np.linalg.eigh(cov / scales / scales[:, None])
-            if values[0] > 1e-12:
-                return np.asarray(scales[:, None] * vectors * np.sqrt(values) @ vectors.T)
+        if (factor := _root(cov)) is not None:
+            return factor
     raise ValueError(
         "The weighted points have no spread in some direction (a single point, or a constant or repeated "
         "column), so they have no density. Pass density(bandwidth=...) to give them one."
     )
 
-
+# %% ../../nbs/api/08_embeddings/03_densities.ipynb #a4a5de76
 def _bandwidth_factor(bandwidth: Any, table: Table) -> Floats:
     dimension = table.points.shape[1]
     widths = real_array(bandwidth, "bandwidth")
@@ -86,8 +92,16 @@ def _bandwidth_factor(bandwidth: Any, table: Table) -> Floats:
         read_queries(bandwidth, table, "bandwidth").ravel() if widths.ndim else [widths] * dimension
     )
 
-# %% ../../nbs/api/08_embeddings/03_densities.ipynb #a4a5de76
-def fit_density(table: Table, weights: Floats, bandwidth: Any) -> Mixture:
+# %% ../../nbs/api/08_embeddings/03_densities.ipynb #4af263ce
+def _stretched(fit: Fit, factor: Floats, known: Floats) -> Floats:
+    """The factor that takes the fit from whitened coordinates to the known covariance."""
+    cov = factor @ (cov_of(fit.centres, fit.weights) + fit.width**2 * np.eye(len(factor))) @ factor.T
+    target = corrected(cov, known)
+    before, after = _root(cov), None if target is None else _root(target)
+    return factor if before is None or after is None else np.asarray(after @ np.linalg.solve(before, factor))
+
+# %% ../../nbs/api/08_embeddings/03_densities.ipynb #f314be80
+def fit_density(table: Table, weights: Floats, bandwidth: Any, known_cov: Floats | None = None) -> Mixture:
     """The nearest mixture to numeric points whose signed weights sum to 1."""
     distinct, merged = merge_rows(table, weights)
     factor = _spread_factor(distinct, merged) if bandwidth is None else _bandwidth_factor(bandwidth, table)
@@ -97,6 +111,7 @@ def fit_density(table: Table, weights: Floats, bandwidth: Any) -> Mixture:
         fit = _fit(whitened, merged, _centres(whitened, merged, 1.0), 1.0, 1.0)
         if bandwidth is None:
             fit = _narrowest_needed(whitened, merged, fit, float(weights @ weights))
+    factor = factor if known_cov is None else _stretched(fit, factor, known_cov)
     cov, used = fit.width**2 * factor @ factor.T, fit.weights > 1e-9
     named = pd.DataFrame(cov, columns=pd.Index(table.columns)) if table.columns else cov
     return Mixture(fit.weights[used], [Gaussian(mean + factor @ c, named) for c in fit.centres[used]])

@@ -7,7 +7,7 @@ __all__ = ['Embedding']
 
 # %% ../../nbs/api/08_embeddings/04_embedding.ipynb #e5034f06
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,8 +28,17 @@ from kwnb._inputs import (
 )
 from kwnb._support import MAX_RANK, MOST_DENSE, Floats, card, warn
 from kwnb.embeddings._densities import draw_density, fit_density
-from kwnb.embeddings._pairs import Product, pack
-from kwnb.embeddings._signed import cancels, compact_mean, cov_of, herd, mean_of, onto_simplex
+from kwnb.embeddings._pairs import Product, label_of, pack
+from kwnb.embeddings._signed import (
+    cancels,
+    compact_mean,
+    cov_of,
+    herd,
+    mean_of,
+    onto_simplex,
+    semidefinite,
+    units_of,
+)
 from kwnb.gaussians import Gaussian, gaussian_of, summarise
 from kwnb.kernels import (
     HasMean,
@@ -73,28 +82,57 @@ def values_of(f: Any, arguments: tuple[Points, ...]) -> Floats:
         )
     return values
 
-# %% ../../nbs/api/08_embeddings/04_embedding.ipynb #f5e90f70
+# %% ../../nbs/api/08_embeddings/04_embedding.ipynb #fed097cf
+KnownCov: TypeAlias = Floats | Callable[[], Floats | None] | None
+
+
+def _valid_cov(points: Floats, shares: Floats) -> Floats:
+    signed = cov_of(points, shares)
+    valid = signed if shares.min() >= 0 else semidefinite(signed, units_of(points, shares))
+    if valid is not signed and (abs(valid - signed).diagonal() > 1e-9 * units_of(points, shares) ** 2).any():
+        warn(
+            "The negative weights give a negative variance in some direction, so they describe no "
+            "distribution. cov is the nearest covariance, which has 0 there. Check the weights."
+        )
+    return valid
+
+# %% ../../nbs/api/08_embeddings/04_embedding.ipynb #0e7eb79b
 class Embedding:
     """The element Σ wᵢ φ(xᵢ) of a kernel's feature space, which stands for a distribution.
 
     Parameters
     ----------
-    points : array or DataFrame of shape (n, d), or a list of points for your own kernel
+    points : array or table of shape (n, d), or a list of points for your own kernel
         Under the kernel of a joint, the tuple (X, Y).
     kernel : Kernel
     weights : array of shape (n,), optional
         They may be signed, and are scaled to sum to 1.
     nan_policy : "raise" or "omit"
+
+    See Also
+    --------
+    ConditionalEmbedding, kernel_bayes : They return embeddings, and take them as priors.
+    mmd : The distance between two embeddings.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> coin = kwnb.Embedding([0, 1], kernel=kwnb.RBF(1), weights=[1, 3])
+    >>> print(coin.mean, coin.cov)
+    [0.75] [[0.1875]]
+    >>> print(coin([0, 1]).round(3))
+    [0.526 0.842]
     """
 
-    __slots__ = ("_kernel", "_table", "_weights", "_element")
+    __slots__ = ("_kernel", "_table", "_weights", "_cov", "_label", "_element")
 
     def __init__(
         self, points: Any, *, kernel: Kernel, weights: Any = None, nan_policy: NanPolicy = "raise"
     ) -> None:
         self._table, self._weights = _read(points, kernel, weights, nan_policy)
         warn_if_too_narrow(kernel, self._table.points)
-        self._kernel = kernel
+        self._kernel, self._label = kernel, label_of(points, self._table)
+        self._cov: KnownCov = None
         self._element: MeanElement | None = None
 
     @property
@@ -109,11 +147,11 @@ class Embedding:
 
     @property
     def weights(self) -> Floats:
-        """The signed weights. Those from a `ConditionalEmbedding` sum to about 1, not exactly."""
+        """The signed weights, of shape (n,). Those from a `ConditionalEmbedding` sum to about 1."""
         return read_only(self._weights)
 
     def __call__(self, X: Any, Y: Any = None) -> Floats:
-        """Σ wᵢ k(xᵢ, x) at each x in X. A joint takes X and Y, or the tuple of them."""
+        """Σ wᵢ k(xᵢ, x) at each of the m rows of X, of shape (m,). A joint takes X and Y."""
         queries = _read_queries(self._kernel, self._table, X, Y)
         if len(queries) <= MOST_DENSE:
             return kernel_sums(self._kernel, self._table.points, self._weights, queries)
@@ -136,11 +174,16 @@ class Embedding:
 
     @property
     def cov(self) -> Floats:
-        """The covariance, of shape (d, d). With signed weights, noise can make it indefinite."""
-        return read_only(cov_of(self._vectors("covariance"), self._shares()))
+        """The covariance, of shape (d, d). It is always positive semi-definite.
+
+        For a conditional or a posterior, it comes from the regression's residuals where they contradict
+        the weights. Other signed weights that give a negative variance get 0 there, and a warning.
+        """
+        points, shares, known = self._vectors("covariance"), self._shares(), self._known_cov()
+        return read_only(_valid_cov(points, shares) if known is None else known)
 
     def sample(self, n: int) -> Any:
-        """n of the points, with repeats, chosen by herding. They are not random: each fills a gap."""
+        """n of the points, as in `points`, chosen by herding. They may repeat, and are not random."""
         halves = self._halves(herd(self._kernel, self._table, self._shares(), count(n, "n")))
         return halves if len(halves) == 2 else halves[0]
 
@@ -151,7 +194,9 @@ class Embedding:
         By default they have the shape of `cov`, and are as wide as the data allow.
         """
         self._vectors("density")
-        return fit_density(self._table, self._shares(), bandwidth)
+        return fit_density(
+            self._table, self._shares(), bandwidth, self._known_cov() if bandwidth is None else None
+        )
 
     def to_gaussian(self, *, tol: float | None = None, max_rank: int = MAX_RANK) -> Gaussian:
         """The Gaussian in the kernel's feature space, for `transport`. See `Gaussian.from_samples`.
@@ -163,13 +208,15 @@ class Embedding:
         return _nearest_gaussian(self._kernel, self._table, self._shares(), read_accuracy(tol, max_rank))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw `density()`, for points with one or two columns."""
+        """Draw `density()`, for points with one or two columns, and return the Axes."""
         if (dimension := self._vectors("density").shape[1]) > 2:
             raise ValueError(
                 f"plot draws one or two columns, and there are {dimension}. Draw a marginal, such as "
                 "Embedding(e.points[:, :2], kernel=Linear(), weights=e.weights)."
             )
-        return draw_density(self.density(), self._table.columns, ax)
+        return draw_density(
+            self.density(), self._table.columns or ((self._label,) if self._label else None), ax
+        )
 
     def _halves(self, points: Points) -> tuple[Points, ...]:
         return self._kernel.unpack(points) if isinstance(self._kernel, Product) else (points,)
@@ -186,6 +233,15 @@ class Embedding:
         check_total(total)
         return self._weights / total
 
+    def _known_cov(self) -> Floats | None:
+        if callable(cov := self._cov):
+            has_one = self._table.points.dtype != object and abs(self._weights.sum()) >= VANISHING
+            cov = self._cov = cov() if has_one else None
+        return cov
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return embedding_of, tuple(state_of(self))
+
     def _mean_element(self) -> MeanElement:
         if self._element is None:
             self._element = compact_mean(self._kernel, self._table, self._weights)
@@ -199,12 +255,31 @@ class Embedding:
         facts = {"points": len(weights), "kernel": self._kernel, "sum of weights": float(weights.sum())}
         return card("Embedding", facts | {"negative weight": float(abs(weights.clip(max=0).sum()))})
 
-# %% ../../nbs/api/08_embeddings/04_embedding.ipynb #fed097cf
-def embedding_of(kernel: Kernel, table: Table, weights: Floats) -> Embedding:
+# %% ../../nbs/api/08_embeddings/04_embedding.ipynb #359cad64
+def embedding_of(
+    kernel: Kernel, table: Table, weights: Floats, cov: KnownCov = None, label: str | None = None
+) -> Embedding:
     """An embedding of checked points, with its weights as they are."""
     embedding = Embedding.__new__(Embedding)
-    embedding._kernel, embedding._table, embedding._weights, embedding._element = kernel, table, weights, None
+    embedding._kernel, embedding._table, embedding._weights = kernel, table, weights
+    embedding._cov, embedding._label, embedding._element = cov, label, None
     return embedding
+
+# %% ../../nbs/api/08_embeddings/04_embedding.ipynb #aa9c03ad
+class State(NamedTuple):
+    """All that an embedding holds: `embedding_of(*state)` gives the same results."""
+
+    kernel: Kernel
+    table: Table
+    weights: Floats
+    cov: Floats | None  # None where it is that of the weights
+    label: str | None
+
+
+def state_of(embedding: Embedding) -> State:
+    return State(
+        embedding._kernel, embedding._table, embedding._weights, embedding._known_cov(), embedding._label
+    )
 
 
 def table_of(embedding: Embedding) -> Table:
@@ -224,7 +299,7 @@ def _read_queries(kernel: Kernel, like: Table, X: Any, Y: Any) -> Points:
     return pack(Table(xs), Table(ys)).points
 
 # %% ../../nbs/api/08_embeddings/04_embedding.ipynb #39cfc439
-FAINT = 0.2
+FAINT, VANISHING = 0.2, 1e-9
 
 
 def check_total(total: float) -> None:
@@ -233,7 +308,7 @@ def check_total(total: float) -> None:
         "Usually x or the prior lies far from the data, regularization is too large, or kernel_x has no "
         "constant term (for Linear(), use Polynomial(1, 1, 1))."
     )
-    if abs(total) < 1e-9:
+    if abs(total) < VANISHING:
         raise ValueError(f"The weights sum to about 0, so they describe no distribution. {cause}")
     if total < FAINT:
         warn(f"The weights sum to {total:.2g}, far below 1, so the result is unreliable. {cause}")

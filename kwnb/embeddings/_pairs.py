@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from kwnb._inputs import Names, NanPolicy, Points, Table, aligned, read_paired
+from kwnb._inputs import Names, NanPolicy, Points, Table, aligned, read_paired, read_sample
 from kwnb._support import Floats
 from kwnb.kernels import (
     Kernel,
@@ -35,6 +35,21 @@ def read_pairs(
             warn_if_too_narrow(kernel, tables[index].points)
     return tables[0], tables[1]
 
+# %% ../../nbs/api/08_embeddings/01_pairs.ipynb #efb9f27a
+def read_failed(X: Any, Y: Any, xs: Table, ys: Table) -> Points:
+    """The complete rows of X whose row of Y is not, lined up with `xs`."""
+    x, y = (
+        read_sample(given, vectors=table.points.dtype != object, nan_policy="omit", name=name)
+        for given, table, name in ((X, xs, "X"), (Y, ys, "Y"))
+    )
+    assert x.complete is not None and y.complete is not None
+    return aligned(x.table, xs, "X", "the kernel")[~y.complete[x.complete]]
+
+# %% ../../nbs/api/08_embeddings/01_pairs.ipynb #b9c458a6
+def label_of(given: Any, table: Table) -> str | None:
+    name = getattr(given, "name", None) if table.points.shape[1:] == (1,) and not table.columns else None
+    return None if name is None else str(name) or None
+
 # %% ../../nbs/api/08_embeddings/01_pairs.ipynb #2f215ec3
 def pack(xs: Table, ys: Table) -> Table:
     if xs.points.dtype == object or ys.points.dtype == object:
@@ -43,7 +58,7 @@ def pack(xs: Table, ys: Table) -> Table:
     distinct = len(set(names)) == len(names) > 0
     return Table(np.hstack([xs.points, ys.points]), names if distinct else None)
 
-
+# %% ../../nbs/api/08_embeddings/01_pairs.ipynb #7dc751b1
 @dataclass(frozen=True)
 class Side:
     """What one half of a pair looks like."""

@@ -9,9 +9,11 @@ __all__ = []
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dtrtri
 
 from kwnb._inputs import Points, Table, distinct_rows, merge_rows
 from kwnb._support import (
@@ -44,6 +46,13 @@ class DenseRidge:
     def coefficients(self, targets: Floats) -> Floats:
         """C such that the weights at x, times the targets, are C k(anchors, x)."""
         return self.weights(targets)
+
+    @serial_blas()
+    def left_out(self, targets: Floats) -> Floats:
+        """What the other points predict for each row of the targets."""
+        inverse = np.triu(dtrtri(self.factor[0])[0])
+        solved = cho_solve(self.factor, self.roots * targets, check_finite=False)
+        return np.asarray(targets - solved / (self.roots * np.einsum("ij,ij->i", inverse, inverse)[:, None]))
 
 
 @serial_blas()
@@ -89,6 +98,10 @@ class LandmarkRidge:
     factor: tuple[Floats, bool]
 
     @property
+    def kernel(self) -> Kernel:
+        return self.basis.kernel
+
+    @property
     def anchors(self) -> Points:
         return self.basis.points
 
@@ -99,15 +112,32 @@ class LandmarkRidge:
 
     def coefficients(self, targets: Floats) -> Floats:
         weighted = targets.T * (1.0 if self.masses is None else self.masses)
-        sums = [kernel_sums(self.basis.kernel, self.points, row, self.anchors) for row in weighted]
+        sums = [kernel_sums(self.kernel, self.points, row, self.anchors) for row in weighted]
         return self.basis.coefficients(self._solved(np.column_stack(sums))).T
+
+    @serial_blas()
+    def left_out(self, targets: Floats) -> Floats:
+        coefficients, lower = self.coefficients(targets), np.ascontiguousarray(self.factor[0].T)
+
+        def block(rows: slice) -> Floats:
+            similarities = gram(self.kernel, self.anchors, self.points[rows])
+            fitted = (coefficients @ similarities).T
+            whitened = solve_lower(lower, solve_lower(self.basis.cholesky, similarities))
+            own = np.einsum("ij,ij->j", whitened, whitened) * (
+                1.0 if self.masses is None else self.masses[rows]
+            )
+            return np.asarray((fitted - own[:, None] * targets[rows]) / np.maximum(1 - own, 1e-12)[:, None])
+
+        return np.concatenate(parallel_map(block, _point_blocks(len(targets), len(lower)), "Leaving out"))
 
     def _solved(self, similarities: Floats) -> Floats:
         coordinates = solve_lower(self.basis.cholesky, np.array(similarities, order="C"))
         return np.asarray(cho_solve(self.factor, coordinates, check_finite=False))
 
 # %% ../../nbs/api/08_embeddings/05_ridge.ipynb #288c914f
-def compress(kernel: Kernel, table: Table, masses: Floats | None, regularization: float) -> Projection | None:
+def landmarks_for(
+    kernel: Kernel, table: Table, masses: Floats | None, regularization: float
+) -> Projection | None:
     """Landmarks that are fine enough for this regularization, or None where a dense solve is better."""
     if len(table.points) <= ALWAYS_DENSE:
         return None
@@ -126,13 +156,14 @@ def compress(kernel: Kernel, table: Table, masses: Floats | None, regularization
     return projection
 
 # %% ../../nbs/api/08_embeddings/05_ridge.ipynb #fba48ada
-def ridge(
-    kernel: Kernel, table: Table, penalty: float, masses: Floats | None = None
-) -> DenseRidge | LandmarkRidge:
+Ridge: TypeAlias = DenseRidge | LandmarkRidge
+
+
+def ridge(kernel: Kernel, table: Table, penalty: float, masses: Floats | None = None) -> Ridge:
     """The factored system, for the penalty nλ and positive masses."""
     points = table.points
     total = len(points) if masses is None else float(masses.sum())
-    projection = compress(kernel, table, masses, penalty / total)
+    projection = landmarks_for(kernel, table, masses, penalty / total)
     if projection is not None:
         second_moment = projection.cov + np.outer(projection.mean, projection.mean)
         return LandmarkRidge(projection.basis, points, masses, _factor(total * second_moment, penalty))
@@ -142,3 +173,9 @@ def ridge(
         matrix *= roots
         matrix *= roots.T
     return DenseRidge(kernel, points, roots, _factor(matrix, penalty))
+
+# %% ../../nbs/api/08_embeddings/05_ridge.ipynb #d13d95b4
+def fitted(system: Ridge, targets: Floats, queries: Points) -> Floats:
+    """The fit of each column of the targets, with a row for each query."""
+    rows = system.coefficients(targets)
+    return np.column_stack([kernel_sums(system.kernel, system.anchors, row, queries) for row in rows])

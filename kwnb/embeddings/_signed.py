@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/api/08_embeddings/02_signed.ipynb #ca01b024
 import numpy as np
-from scipy.linalg import cho_solve
+from scipy.linalg import cho_solve, eigvalsh
 
 from kwnb._inputs import Points, Table, evenly, merge_rows
 from kwnb._support import MOST_DENSE, Floats, Indices, serial_blas
@@ -29,6 +29,30 @@ def mean_of(points: Floats, weights: Floats) -> Floats:
 def cov_of(points: Floats, weights: Floats) -> Floats:
     offsets = points - mean_of(points, weights)
     return np.asarray((offsets.T * weights) @ offsets)
+
+# %% ../../nbs/api/08_embeddings/02_signed.ipynb #bcbccdf3
+def semidefinite(cov: Floats, units: Floats) -> Floats:
+    """The matrix itself, unless an eigenvalue is negative by more than rounding."""
+    units = np.where(units > 0, units, 1)
+    values, vectors = np.linalg.eigh(cov / units / units[:, None])
+    if values[0] >= -1e-13 * abs(values).max() and cov.diagonal().min() >= 0:
+        return cov
+    factor = units[:, None] * vectors * np.sqrt(values.clip(0))
+    return np.asarray(factor @ factor.T)
+
+
+def units_of(points: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.sqrt(cov_of(points, abs(weights) / abs(weights).sum()).diagonal()))
+
+# %% ../../nbs/api/08_embeddings/02_signed.ipynb #68dc6de7
+def corrected(cov: Floats, reference: Floats) -> Floats | None:
+    """What replaces `cov`, or None if the positive semi-definite reference confirms it."""
+    units = np.sqrt(np.maximum(reference.diagonal(), abs(cov.diagonal())))
+    units[units == 0] = 1
+    rounding = 1e-10 * np.eye(len(units))
+    ratios = eigvalsh(*(matrix / units / units[:, None] + rounding for matrix in (cov, reference)))
+    trust = np.interp(max(ratios[-1], 1 / max(ratios[0], 0.5)), [1.15, 1.3], [1, 0])
+    return None if trust == 1 else semidefinite(trust * cov + (1 - trust) * reference, units)
 
 # %% ../../nbs/api/08_embeddings/02_signed.ipynb #fa338da8
 def onto_simplex(weights: Floats) -> Floats:

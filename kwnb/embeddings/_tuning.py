@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/api/08_embeddings/06_tuning.ipynb #54cc5143
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,9 @@ from kwnb.kernels import (
     default_kernel,
     diagonal,
     gram,
+    is_skewed,
+    normal_knots,
+    scored,
 )
 from kwnb.landmarks import cover, goal_for_cover
 
@@ -33,7 +36,7 @@ from kwnb.landmarks import cover, goal_for_cover
 PILOT = 1000
 
 
-def _pilot(xs: Table, ys: Table) -> tuple[Points, Points]:
+def pilot(xs: Table, ys: Table) -> tuple[Points, Points]:
     table, ones = pack(xs, ys), np.ones(len(xs.points))
     if table.points.dtype == object:
         pairs, counts = merge_rows(table, ones)
@@ -57,8 +60,8 @@ class Inputs(NamedTuple):
     vectors: Floats
 
 
-def _inputs(kernel: Kernel, points: Points) -> Inputs:
-    features = cover(kernel, points, goal_for_cover(fine=True))[1]
+def inputs_under(kernel: Kernel, points: Points, max_rank: int = PILOT) -> Inputs:
+    features = cover(kernel, points, goal_for_cover(fine=True)._replace(max_rank=max_rank))[1]
     return Inputs(features, *np.linalg.eigh(features @ features.T))
 
 
@@ -76,23 +79,23 @@ def cross_validate(inputs: Inputs, targets: Floats, penalty: float | None = None
     return Trial(float(errors.min()), float(penalties[errors.argmin()]))
 
 # %% ../../nbs/api/08_embeddings/06_tuning.ipynb #aba43788
-def _narrowed(kernel: Kernel, factor: float) -> Kernel:
+def narrowed(kernel: Kernel, factor: float) -> Kernel:
     assert isinstance(kernel, RBF | ScaledRBF)
     return replace(kernel, gamma=kernel.gamma * factor)
 
 
-def _best_width(trial_at: Callable[[float], Trial], start: float, variance: float) -> tuple[float, Trial]:
-    """The factor on γ, from `start` upwards in steps of 4, and its trial."""
-    best, trials = 0, [trial_at(start)]
+def _best_width(trial_of: Callable[[Kernel], Trial], start: Kernel, variance: float) -> tuple[Kernel, Trial]:
+    """The kernel, with γ raised from that of `start` in steps of 4, and its trial."""
+    best, trials = 0, [trial_of(start)]
     for index in range(1, 6):
         least = min(trial.error for trial in trials)
         allowed = least + 0.07 * min(least, max(variance - least, 0)) if index <= 2 else 0.98 * least
-        trials.append(trial_at(start * 4**index))
+        trials.append(trial_of(narrowed(start, 4**index)))
         if trials[index].error < allowed:
             best = index
         if trials[index].error > (0.98 if index >= 2 else 1.07) * trials[index - 1].error:
             break
-    return start * 4**best, trials[best]
+    return narrowed(start, 4**best), trials[best]
 
 # %% ../../nbs/api/08_embeddings/06_tuning.ipynb #8d106e98
 def _starts(kernel: Kernel, points: Points) -> list[float]:
@@ -108,7 +111,7 @@ def _warn_of_lost_terms(kernel: Kernel, points: Points, targets: Floats, error: 
     if isinstance(kernel, Polynomial) and kernel.coef0:
         spreads = points.std(axis=0)
         standard = (points - points.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
-        possible = cross_validate(_inputs(Polynomial(kernel.degree, 1, 1), standard), targets).error
+        possible = cross_validate(inputs_under(Polynomial(kernel.degree, 1, 1), standard), targets).error
         if possible < 0.95 * error - 1e-6 * targets.var(axis=1).sum():
             warn(
                 f"{kernel!r} loses some of its terms on these X: the cross-validated error is {error:.3g}, "
@@ -120,43 +123,63 @@ def _doublings_for_y(error: float, points: Floats) -> int:
     n, dimension = points.shape
     return sum(error * 2**step < 0.5 and 100 * 2 ** (step * dimension / 2) <= n for step in (1, 2, 3, 4))
 
-# %% ../../nbs/api/08_embeddings/06_tuning.ipynb #04a76e77
+# %% ../../nbs/api/08_embeddings/06_tuning.ipynb #6380b1e0
+def first_kernel(table: Table, few: Floats, name: str, *, scores: bool = True) -> RBF | ScaledRBF:
+    skewed = [scores and is_skewed(column) for column in few.T]
+    if not any(skewed):
+        return default_kernel(table, name, per_column=True, probe=_probe(few))
+    knots = tuple(normal_knots(column) if skew else () for column, skew in zip(table.points.T, skewed))
+    seen = Table(scored(table.points, knots), table.columns)
+    kernel = default_kernel(seen, name, per_column=True, probe=scored(_probe(few), knots))
+    scales = kernel.scales if isinstance(kernel, ScaledRBF) else (1.0,) * len(knots)
+    return ScaledRBF(kernel.gamma, scales, table.columns, knots)
+
+
+def _probe(points: Points) -> Points:
+    return points[:: (len(points) + 249) // 250]
+
+# %% ../../nbs/api/08_embeddings/06_tuning.ipynb #4e924164
+def _searches(xs: Table, X: Floats) -> list[tuple[Kernel, float]]:
+    """Each kernel on x to search from, with the first factor on its γ."""
+    kernels = [first_kernel(xs, X, "X")]
+    if isinstance(kernels[0], ScaledRBF) and kernels[0].knots:
+        kernels.append(first_kernel(xs, X, "X", scores=False))
+    return [(kernel, start) for kernel in kernels for start in _starts(kernel, _probe(X))]
+
+
+def _best_kernel(
+    searches: list[tuple[Kernel, float]], trial_of: Callable[[Kernel], Trial], variance: float
+) -> tuple[Kernel, Trial]:
+    found = (_best_width(trial_of, narrowed(kernel, start), variance) for kernel, start in searches)
+    return reduce(lambda best, other: other if other[1].error < 0.95 * best[1].error else best, found)
+
+# %% ../../nbs/api/08_embeddings/06_tuning.ipynb #48808e5c
+@serial_blas()
 def tune(
     xs: Table, ys: Table, kernel_x: Kernel | None, kernel_y: Kernel | None, regularization: float | None
 ) -> tuple[Kernel, Kernel, float]:
     """The two kernels and λ, with each None replaced by a choice from the data."""
     if kernel_x is not None and kernel_y is not None and regularization is not None:
         return kernel_x, kernel_y, regularization
-    n, (X, Y) = len(xs.points), _pilot(xs, ys)
-    probe = slice(None, None, (len(X) + 249) // 250)
-    first_x, first_y = (
-        kernel_x or default_kernel(xs, "X", per_column=True, probe=X[probe]),
-        kernel_y or default_kernel(ys, "Y", per_column=True, probe=Y[probe]),
-    )
-    inputs = cache(lambda factor: _inputs(kernel_x or _narrowed(first_x, factor), X))
+    n, (X, Y) = len(xs.points), pilot(xs, ys)
+    searches, inputs = [] if kernel_x else _searches(xs, X), cache(lambda kernel: inputs_under(kernel, X))
     penalty = None if regularization is None else n * regularization
 
-    def fitted(kernel: Kernel) -> tuple[float, Trial]:
-        """The best factor on γ for x, under this kernel on y."""
-        targets = cover(kernel, Y, goal_for_cover(fine=False))[1]
-
-        def trial_at(factor: float) -> Trial:
-            return cross_validate(inputs(factor), targets, penalty)
-
+    def fitted(on_y: Kernel) -> tuple[Kernel, Trial]:
+        """The best kernel on x, under this one on y."""
+        targets = cover(on_y, Y, goal_for_cover(fine=False))[1]
         if kernel_x is None:
-            found = [_best_width(trial_at, start, float(targets.var(axis=1).sum())) for start in starts]
-            return found[-1] if found[-1][1].error < 0.95 * found[0][1].error else found[0]
-        trial = trial_at(1.0)
+            variance = float(targets.var(axis=1).sum())
+            return _best_kernel(searches, lambda k: cross_validate(inputs(k), targets, penalty), variance)
+        trial = cross_validate(inputs_under(kernel_x, X), targets, penalty)
         if penalty is None:
             _warn_of_lost_terms(kernel_x, X, targets, trial.error)
-        return 1.0, trial
+        return kernel_x, trial
 
-    with serial_blas():
-        starts = [] if kernel_x else _starts(first_x, X[probe])
-        factor, trial = fitted(first_y)
-        if kernel_y is None and (doublings := _doublings_for_y(trial.error, Y)):
-            first_y = _narrowed(first_y, 2**doublings)
-            factor, trial = fitted(first_y)
-    chosen = kernel_x or _narrowed(first_x, factor)
-    floor = 1e-9 * float(diagonal(chosen, X).mean())  # landmarks resolve no finer
-    return chosen, first_y, regularization or max(trial.penalty / n, floor)
+    chosen_y = kernel_y or first_kernel(ys, Y, "Y")
+    chosen_x, trial = fitted(chosen_y)
+    if kernel_y is None and (doublings := _doublings_for_y(trial.error, Y)):
+        chosen_y = narrowed(chosen_y, 2**doublings)
+        chosen_x, trial = fitted(chosen_y)
+    floor = 1e-9 * float(diagonal(chosen_x, X).mean())  # landmarks resolve no finer
+    return chosen_x, chosen_y, regularization or max(trial.penalty / n, floor)

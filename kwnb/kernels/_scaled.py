@@ -7,37 +7,76 @@ __all__ = []
 
 # %% ../../nbs/api/01_kernels/05_scaled.ipynb #39ade136
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.special import ndtri
 
-from kwnb._inputs import Names, Table, aligned, read_sample
+from kwnb._inputs import Names, Table, aligned, listed, read_sample
 from kwnb._support import Floats
 from kwnb.kernels._gram import Profile
 from kwnb.kernels._kernels import Kernel, Radial
 
 # %% ../../nbs/api/01_kernels/05_scaled.ipynb #c83f527c
+def is_skewed(column: Floats) -> bool:
+    if len(column) < 50:
+        return False
+    ordered = np.sort(column)
+    offsets = ordered[np.array([1, 4, 20, 36, 39]) * len(column) // 40] - ordered[len(column) // 2]
+    short, _, _, near, far = offsets if offsets[4] > -offsets[0] else -offsets[::-1]
+    if far <= -3.5 * short or far - near < 0.2 * far:
+        return False
+    return bool(far > 3.5 * np.diff(np.unique(ordered)).min())
+
+# %% ../../nbs/api/01_kernels/05_scaled.ipynb #c6cbc6c4
+Knots: TypeAlias = tuple[tuple[float, float], ...]  # (value, score), both rising; empty for a column as it is
+
+
+def normal_knots(column: Floats) -> Knots:
+    values, counts = np.unique(column, return_counts=True)
+    scores = ndtri((counts.cumsum() - counts / 2) / len(column))
+    places = np.interp(np.linspace(scores[0], scores[-1], 25), scores, np.arange(len(scores)))
+    kept = np.unique(places.round().astype(np.intp))
+    return tuple(zip(values[kept].tolist(), scores[kept].tolist()))
+
+
+def _through(knots: Knots, column: Floats) -> Floats:
+    values, scores = np.array(knots).T
+    left = values[1:-1].searchsorted(column)
+    return np.asarray(scores[left] + (column - values[left]) / np.diff(values)[left] * np.diff(scores)[left])
+
+
+def scored(points: Floats, knots: tuple[Knots, ...]) -> Floats:
+    """The points, with normal scores in each column that has knots."""
+    if not any(knots):
+        return points
+    return np.column_stack([_through(k, column) if k else column for k, column in zip(knots, points.T)])
+
+# %% ../../nbs/api/01_kernels/05_scaled.ipynb #611aa318
 @dataclass(frozen=True)
 class ScaledRBF(Radial):
-    """The kernel exp(−gamma |(x − y) / scales|²)."""
+    """The kernel exp(−gamma |(s(x) − s(y)) / scales|²), where s takes normal scores if there are `knots`."""
 
     gamma: float
     scales: tuple[float, ...]
     columns: Names | None = None
+    knots: tuple[Knots, ...] = ()  # none, or those of each column
 
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         left, right = (lined_up(read_sample(Z).table, self, "X").points for Z in (X, X if Y is None else Y))
-        return self._gram(left / self.scales, right / self.scales)
+        return self._gram(*(scored(Z, self.knots) / self.scales for Z in (left, right)))
 
     def _profile(self) -> Profile:
         return True, self.gamma, 0.0, 0.0
 
     def __repr__(self) -> str:
-        return (
-            f"ScaledRBF(gamma={self.gamma:.6g}, scales={np.array2string(np.array(self.scales), threshold=6)})"
-        )
+        scales = np.array2string(np.array(self.scales), threshold=6)
+        keys = self.columns or range(len(self.scales))
+        skewed = [key for key, knots in zip(keys, self.knots) if knots]
+        scores = f", normal scores of [{listed(skewed)}]" if skewed else ""
+        return f"ScaledRBF(gamma={self.gamma:.6g}, scales={scales}{scores})"
 
-
+# %% ../../nbs/api/01_kernels/05_scaled.ipynb #986ee223
 def lined_up(table: Table, kernel: Kernel, name: str) -> Table:
     """The table with its columns in the order that the kernel expects, if it expects one."""
     if not isinstance(kernel, ScaledRBF):
