@@ -23,7 +23,7 @@ from kwnb.embeddings._conditional import (
     read_one,
 )
 from kwnb.embeddings._embedding import Embedding, embedding_of
-from kwnb.embeddings._likelihoods import check_support, log_likelihoods, warn_if_thin
+from kwnb.embeddings._likelihoods import check_support, log_likelihoods, warn_if_doubtful
 from kwnb.embeddings._regression import Regression
 from kwnb.embeddings._residuals import corrected_cov, local_scatter, residuals_of
 from kwnb.embeddings._ridge import Ridge, at_points, landmarks_for, ridge, sum_over_blocks
@@ -95,9 +95,10 @@ def _given_one(
 
 # %% ../../nbs/api/08_embeddings/13_bayes.ipynb #24174458
 def _given_several(fit: Regression, masses: Floats, observed: Points, beyond: Mask, penalty: float) -> Floats:
-    logs = np.where(masses > 0, log_likelihoods(fit, observed, beyond, penalty), -np.inf)
+    logs, faint = log_likelihoods(fit, observed, beyond, penalty)
+    logs[masses <= 0] = -np.inf
     weights = masses.clip(0) * np.exp(logs - logs.max())
-    warn_if_thin(weights / weights.sum(), masses)
+    warn_if_doubtful(weights / weights.sum(), masses, faint)
     return np.asarray(weights / weights.sum())
 
 # %% ../../nbs/api/08_embeddings/13_bayes.ipynb #f3beaa8a
@@ -175,7 +176,11 @@ def kernel_bayes(
     [0.6]
     """
     observed, beyond = _read_observed(likelihood, observation, observations)
-    choice(method, "method", ["importance", "fukumizu"] if len(observed) == 1 else ["importance"])
+    choice(method, "method", ["importance", "fukumizu"])
+    if method == "fukumizu" and len(observed) > 1:
+        raise ValueError(
+            'method="fukumizu" takes one observation. Leave method out, or apply it to each in turn.'
+        )
     given = None if regularization is None else number(regularization, "regularization", above=True)
     reduced, label = bayes_fit_of(likelihood)
     fit, observed = reduced.fit, reduced.of(observed)

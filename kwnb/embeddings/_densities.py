@@ -97,8 +97,9 @@ def _stretched(fit: Fit, factor: Floats, known: Floats) -> Floats:
     """The factor that takes the fit from whitened coordinates to the known covariance."""
     cov = factor @ (cov_of(fit.centres, fit.weights) + fit.width**2 * np.eye(len(factor))) @ factor.T
     target = corrected(cov, known)
-    before, after = _root(cov), None if target is None else _root(target)
-    return factor if before is None or after is None else np.asarray(after @ np.linalg.solve(before, factor))
+    if target is cov or (before := _root(cov)) is None or (after := _root(target)) is None:
+        return factor
+    return np.asarray(after @ np.linalg.solve(before, factor))
 
 # %% ../../nbs/api/08_embeddings/03_densities.ipynb #f314be80
 def fit_density(table: Table, weights: Floats, bandwidth: Any, known_cov: Floats | None = None) -> Mixture:

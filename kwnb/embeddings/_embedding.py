@@ -83,7 +83,7 @@ def values_of(f: Any, arguments: tuple[Points, ...]) -> Floats:
     return values
 
 # %% ../../nbs/api/08_embeddings/04_embedding.ipynb #fed097cf
-KnownCov: TypeAlias = Floats | Callable[[], Floats | None] | None
+KnownCov: TypeAlias = Floats | Callable[[], Floats] | None
 
 
 def _valid_cov(points: Floats, shares: Floats) -> Floats:

@@ -42,9 +42,10 @@ def _leaves_a_trace(column: Floats, residuals: Floats) -> bool:
 
 
 def _main_features(basis: Basis, coordinates: Floats, points: Points) -> Floats:
-    """The first four principal components of these coordinates, at all the points."""
+    """The first four principal components of these coordinates at all the points, and any columns."""
     axes = np.linalg.eigh(np.atleast_2d(np.cov(coordinates)))[1][:, -4:]
-    return at_points(basis, axes, points).T
+    features = at_points(basis, axes, points).T
+    return features if points.dtype == object else np.hstack([features, points - np.median(points, axis=0)])
 
 # %% ../../nbs/api/08_embeddings/08_idle.ipynb #3d56c8e2
 MOST_SCREENED = 100  # columns: each costs one small regression

@@ -20,11 +20,11 @@ from kwnb.kernels import gram
 RIPPLE = 0.01
 
 
-def _log_likelihood(fit: Regression, weights: Floats) -> Floats:
-    """log p(y | x) at each draw, less a constant, from the weights β(y)."""
+def _relative_likelihood(fit: Regression, weights: Floats) -> Floats:
+    """p(y | x) at each draw, as a share of its peak, from the weights β(y)."""
     padded = np.concatenate([weights, np.zeros(len(fit.failed))])
     values = fitted(fit.tried[1], padded[:, None], fit.xs.points)[:, 0]
-    return np.asarray(np.log(np.maximum(values / abs(values).max(), RIPPLE)))
+    return np.asarray(np.maximum(values / abs(values).max(), RIPPLE))
 
 # %% ../../nbs/api/08_embeddings/12_likelihoods.ipynb #87564056
 def check_support(weights: Floats, beyond: bool, name: str = "The observation") -> None:
@@ -42,17 +42,19 @@ def check_support(weights: Floats, beyond: bool, name: str = "The observation") 
         )
 
 # %% ../../nbs/api/08_embeddings/12_likelihoods.ipynb #be0e7928
-def log_likelihoods(fit: Regression, observed: Points, beyond: Mask, penalty: float) -> Floats:
-    """The sum of the observations' log-likelihoods, at each draw."""
-    system, total = ridge(fit.kernel_y, fit.ys, penalty), np.zeros(len(fit.ys.points))
+def log_likelihoods(fit: Regression, observed: Points, beyond: Mask, penalty: float) -> tuple[Floats, Floats]:
+    """At each draw: the sum of the log-likelihoods, and how many of them are near the ripple."""
+    system, (total, faint) = ridge(fit.kernel_y, fit.ys, penalty), np.zeros((2, len(fit.ys.points)))
     for row in range(len(observed)):
         weights = system.weights(gram(fit.kernel_y, system.anchors, observed[row : row + 1]))[0]
         check_support(weights, beyond[row], f"Row {row} of observations")
-        total += _log_likelihood(fit, weights)
-    return total
+        values = _relative_likelihood(fit, weights)
+        total += np.log(values)
+        faint += values < 3 * RIPPLE
+    return total, faint
 
 # %% ../../nbs/api/08_embeddings/12_likelihoods.ipynb #4184a661
-def warn_if_thin(weights: Floats, masses: Floats) -> None:
+def warn_if_doubtful(weights: Floats, masses: Floats, faint: Floats) -> None:
     if (effective := 1 / (weights @ weights)) < 20:
         warn(
             f"The posterior rests on about {effective:.0f} of the draws, so it is unreliable. Simulate more "
@@ -62,4 +64,10 @@ def warn_if_thin(weights: Floats, masses: Floats) -> None:
         warn(
             "The prior all but rules these observations out, so the posterior is unreliable. Check their "
             "units, or widen the prior."
+        )
+    elif (outliers := weights @ faint) > 0.3:
+        warn(
+            f"About {max(outliers, 1):.0f} of the observations lie so far from the rest that the draws "
+            "cannot resolve their likelihood, and the posterior may be off by a spread or more. Check them, "
+            "or simulate a summary of all the observations, such as their mean, and condition on that."
         )

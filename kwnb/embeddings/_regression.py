@@ -98,28 +98,37 @@ def for_bayes(fit: Regression) -> Reduced:
     return Reduced(regress(fit.xs, _only(fit.ys, kept), fit.failed, fit.settings), kept)
 
 # %% ../../nbs/api/08_embeddings/10_regression.ipynb #69669341
-def conditional_cov(fit: Regression, weights: Floats) -> Floats | None:
+def conditional_cov(fit: Regression, weights: Floats) -> Floats:
     return corrected_cov(fit.ys.points, weights, local_scatter(fit.residuals, weights))
 
 # %% ../../nbs/api/08_embeddings/10_regression.ipynb #b0b549ef
-def _cov_of_means(values: Floats, prior: State) -> Floats:
-    """The covariance of values at the prior's points."""
+def _power(cov: Floats, exponent: float) -> Floats:
+    """A power of a covariance, in the directions where it has any spread."""
+    values, vectors = np.linalg.eigh(cov)
+    kept = values > 1e-12 * values[-1]
+    return np.asarray(vectors[:, kept] * values[kept] ** exponent @ vectors[:, kept].T)
+
+
+def _stand_in(prior: State) -> tuple[Table, Floats]:
     points, shares = prior.table.points, prior.weights / prior.weights.sum()
-    cov = cov_of(values, shares)
-    if prior.cov is not None:
-        sizes = abs(shares) / abs(shares).sum()
-        units = units_of(points, shares).clip(np.finfo(float).tiny ** 0.25)
-        inputs, outputs = (np.sqrt(sizes)[:, None] * (Z - mean_of(Z, sizes)) for Z in (points, values))
-        slopes = np.linalg.lstsq(inputs / units, outputs, rcond=1e-8)[0] / units[:, None]
-        cov += slopes.T @ (prior.cov - cov_of(points, shares)) @ slopes
-    return semidefinite(cov, units_of(values, shares))
+    if prior.cov is None or np.allclose(prior.cov, cov_of(points, shares), rtol=1e-6, atol=0):
+        return prior.table, shares
+    positive = shares.clip(0) / shares.clip(0).sum()
+    units = units_of(points, positive)
+    units[units == 0] = 1
+    offsets = (points - mean_of(points, positive)) / units
+    moved = (
+        offsets @ _power(cov_of(offsets, positive), -0.5) @ _power(prior.cov / units / units[:, None], 0.5)
+    )
+    return Table(mean_of(points, shares) + units * moved, prior.table.columns), positive
 
 # %% ../../nbs/api/08_embeddings/10_regression.ipynb #a2525773
-def total_cov(fit: Regression, prior: Embedding, weights: Floats, *, joint: bool) -> Floats | None:
+def total_cov(fit: Regression, prior: Embedding, weights: Floats, *, joint: bool) -> Floats:
     """The covariance of Y, or of (X, Y), where X follows the prior and the pairs have these weights."""
-    state, width = state_of(prior), fit.ys.points.shape[1]
-    points = aligned(state.table, fit.xs, "prior", "X")
+    (table, shares), width = _stand_in(state_of(prior)), fit.ys.points.shape[1]
+    points = aligned(table, fit.xs, "prior", "X")
     means = offsets_from(fitted(fit.system, moment_targets(fit.ys.points)[1], points))
-    reference = _cov_of_means(np.hstack([points, means]) if joint else means, state)
+    values = np.hstack([points, means]) if joint else means
+    reference = semidefinite(cov_of(values, shares), units_of(values, shares))
     reference[-width:, -width:] += scatter(fit.residuals, weights / weights.sum())
     return corrected_cov((pack(fit.xs, fit.ys) if joint else fit.ys).points, weights, reference)

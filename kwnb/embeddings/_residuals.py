@@ -41,6 +41,6 @@ def local_scatter(residuals: Floats, weights: Floats, masses: Floats | float = 1
     return scatter(residuals, shares * abs(shares) / masses)
 
 # %% ../../nbs/api/08_embeddings/09_residuals.ipynb #5aae781c
-def corrected_cov(points: Floats, weights: Floats, reference: Floats) -> Floats | None:
-    """What replaces the covariance of the weighted points, or None if the reference confirms it."""
+def corrected_cov(points: Floats, weights: Floats, reference: Floats) -> Floats:
+    """The covariance of the weighted points, as far as the reference confirms it."""
     return corrected(cov_of(points, weights / weights.sum()), reference)

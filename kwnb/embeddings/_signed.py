@@ -45,14 +45,14 @@ def units_of(points: Floats, weights: Floats) -> Floats:
     return np.asarray(np.sqrt(cov_of(points, abs(weights) / abs(weights).sum()).diagonal()))
 
 # %% ../../nbs/api/08_embeddings/02_signed.ipynb #68dc6de7
-def corrected(cov: Floats, reference: Floats) -> Floats | None:
-    """What replaces `cov`, or None if the positive semi-definite reference confirms it."""
+def corrected(cov: Floats, reference: Floats) -> Floats:
+    """`cov` itself if the positive semi-definite reference confirms it, or else what replaces it."""
     units = np.sqrt(np.maximum(reference.diagonal(), abs(cov.diagonal())))
     units[units == 0] = 1
     rounding = 1e-10 * np.eye(len(units))
     ratios = eigvalsh(*(matrix / units / units[:, None] + rounding for matrix in (cov, reference)))
     trust = np.interp(max(ratios[-1], 1 / max(ratios[0], 0.5)), [1.15, 1.3], [1, 0])
-    return None if trust == 1 else semidefinite(trust * cov + (1 - trust) * reference, units)
+    return semidefinite(cov if trust == 1 else trust * cov + (1 - trust) * reference, units)
 
 # %% ../../nbs/api/08_embeddings/02_signed.ipynb #fa338da8
 def onto_simplex(weights: Floats) -> Floats:

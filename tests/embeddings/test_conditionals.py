@@ -97,7 +97,7 @@ def test_the_normal_example(case):
     mean, spread = np.median(
         [normal_errors(seed, "importance", **NORMAL_CASES[case]) for seed in range(20)], 0
     )
-    assert mean < 0.15 and spread < 0.15
+    assert mean < 0.06 and spread < 0.045
 
 
 def test_sum_and_product_rules_match_a_linear_gaussian_model(line):
