@@ -13,7 +13,7 @@ from kwnb._inputs import Points, Table
 from kwnb._support import Floats, Mask, serial_blas
 from kwnb.embeddings._ridge import at_points, ridge
 from kwnb.embeddings._tuning import Trial, cross_validate, inputs_under, narrowed, pilot
-from kwnb.kernels import Kernel
+from kwnb.kernels import Kernel, column_spreads
 from kwnb.landmarks import Basis, cover, goal_for_cover
 
 # %% ../../nbs/api/08_embeddings/08_idle.ipynb #6592525a
@@ -65,4 +65,4 @@ def active_columns(kernel: Kernel, inputs: Table, output_kernel: Kernel, outputs
         kernel, points = _restricted(kernel, inputs.points, kept)
         residuals = features - ridge(kernel, Table(points, inputs.columns), trial.penalty).left_out(features)
         kept[~kept] = [_leaves_a_trace(column, residuals) for column in inputs.points.T[~kept]]
-    return kept if np.ptp(inputs.points[:, kept], axis=0).any() else np.ones(width, bool)
+    return kept if column_spreads(inputs.points[:, kept]).any() else np.ones(width, bool)

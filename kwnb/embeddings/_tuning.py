@@ -27,7 +27,7 @@ from kwnb.kernels import (
     diagonal,
     gram,
     is_skewed,
-    normal_knots,
+    knots_of,
     scored,
 )
 from kwnb.landmarks import cover, goal_for_cover
@@ -125,10 +125,9 @@ def _doublings_for_y(error: float, points: Floats) -> int:
 
 # %% ../../nbs/api/08_embeddings/06_tuning.ipynb #6380b1e0
 def first_kernel(table: Table, few: Floats, name: str, *, scores: bool = True) -> RBF | ScaledRBF:
-    skewed = [scores and is_skewed(column) for column in few.T]
-    if not any(skewed):
+    knots = knots_of(table.points) if scores and any(map(is_skewed, few.T)) else ()
+    if not any(knots):
         return default_kernel(table, name, per_column=True, probe=_probe(few))
-    knots = tuple(normal_knots(column) if skew else () for column, skew in zip(table.points.T, skewed))
     seen = Table(scored(table.points, knots), table.columns)
     kernel = default_kernel(seen, name, per_column=True, probe=scored(_probe(few), knots))
     scales = kernel.scales if isinstance(kernel, ScaledRBF) else (1.0,) * len(knots)

@@ -28,6 +28,8 @@ from kwnb.kernels._kernels import (
     explicit_features as explicit_features,
     gram as gram,
     is_built_in as is_built_in,
+    is_users_own as is_users_own,
+    precision_of as precision_of,
     radial_profile as radial_profile,
     same_value as same_value,
     takes_vectors as takes_vectors,
@@ -43,9 +45,15 @@ from kwnb.kernels._means import (
 from kwnb.kernels._scaled import (
     ScaledRBF as ScaledRBF,
     is_skewed as is_skewed,
+    knots_of as knots_of,
     lined_up as lined_up,
-    normal_knots as normal_knots,
     scored as scored,
+)
+from kwnb.kernels._values import (
+    FULL_PRECISION as FULL_PRECISION,
+    ROUGHEST as ROUGHEST,
+    not_semidefinite as not_semidefinite,
+    squarable as squarable,
 )
 from kwnb.kernels._widths import column_spreads as column_spreads, scaling as scaling
 

@@ -16,6 +16,7 @@ from kwnb._inputs import Names, Table, aligned, listed, read_sample
 from kwnb._support import Floats
 from kwnb.kernels._gram import Profile
 from kwnb.kernels._kernels import Kernel, Radial
+from kwnb.kernels._widths import column_ranges
 
 # %% ../../nbs/api/01_kernels/05_scaled.ipynb #c83f527c
 def is_skewed(column: Floats) -> bool:
@@ -32,7 +33,7 @@ def is_skewed(column: Floats) -> bool:
 Knots: TypeAlias = tuple[tuple[float, float], ...]  # (value, score), both rising; empty for a column as it is
 
 
-def normal_knots(column: Floats) -> Knots:
+def _normal_knots(column: Floats) -> Knots:
     values, counts = np.unique(column, return_counts=True)
     scores = ndtri((counts.cumsum() - counts / 2) / len(column))
     places = np.interp(np.linspace(scores[0], scores[-1], 25), scores, np.arange(len(scores)))
@@ -40,6 +41,13 @@ def normal_knots(column: Floats) -> Knots:
     return tuple(zip(values[kept].tolist(), scores[kept].tolist()))
 
 
+def knots_of(points: Floats) -> tuple[Knots, ...]:
+    """Knots for the strongly skewed columns. One that varies only by rounding gets none."""
+    return tuple(
+        _normal_knots(c) if span and is_skewed(c) else () for c, span in zip(points.T, column_ranges(points))
+    )
+
+# %% ../../nbs/api/01_kernels/05_scaled.ipynb #5acaa394
 def _through(knots: Knots, column: Floats) -> Floats:
     values, scores = np.array(knots).T
     left = values[1:-1].searchsorted(column)
