@@ -22,9 +22,7 @@ from scipy.stats import multivariate_normal
 
 import kwnb
 from kwnb import Cohort, Gaussian, Linear, Mixture, distance
-from kwnb._inputs._features import read_features
-from kwnb._inputs._long import read_long
-from kwnb._inputs._tables import Table, as_table
+from kwnb._inputs import Table, as_table, read_features, read_long
 
 UV = pd.DataFrame({"u": [0.0, 1, 2], "v": [10.0, 12, 11]})
 CELLS = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 3)), columns=["CD3", "CD4", "CD8"])
@@ -298,6 +296,8 @@ def test_layers():
     data = in_anndata(CELLS, np.zeros_like)
     data.layers["scaled"], data.obsm["X_pca"] = sparse.csr_matrix(CELLS.iloc[:, :3]), data.X
     assert_same_long(long_of(data, ["CD8"], layer="scaled"), long_of(CELLS, ["CD8"]))
+    cohort = Cohort(data, sample="file", features=["CD8"], layer="scaled")
+    assert np.array_equal(cohort.transform(data), CELLS[["CD8"]])
     with pytest.raises(ValueError, match="Did you mean 'scaled'"):
         long_of(data, layer="Scaled")
     with pytest.raises(ValueError, match="obsm, which has no layers"):

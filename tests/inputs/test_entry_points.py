@@ -38,7 +38,10 @@ class Reference:
         self.labels_x, self.labels_y = self.column(labels_x), self.column(np.array(["B", "T"])[labels_y])
         self.gates_y, self.weights = self.column(labels_y), self.column(np.arange(40) % 3 + 1)
         cells = pd.DataFrame(np.vstack([x, y]), columns=MARKERS)
-        self.cells = self.long(cells.assign(file=np.arange(80) // 20, gate=["T", "B"] * 40))
+        cells = cells.assign(file=np.arange(80) // 20, gate=["T", "B"] * 40)
+        self.cells = self.long(cells)
+        described = cells.assign(arm=np.repeat(["drug", "none"], 40), age=30 + cells["file"] ** 2)
+        self.described = self.long(described.iloc[:-12])
 
 
 class Contained(Reference):
@@ -82,6 +85,12 @@ def cohort(d):
     return kwnb.Cohort(d.cells, sample="file", label="gate", scale="standard")
 
 
+def described(d):
+    found = kwnb.Cohort(d.described, sample="file", label="gate", covariates=["arm", "age"], min_points=9)
+    assert found.samples["arm"].tolist() == ["drug", "drug", "none"]
+    return [*found.samples["age"], *found.pairwise().condensed]
+
+
 def posterior(d):
     likelihood = kwnb.ConditionalEmbedding(d.theta, d.X)
     return kwnb.kernel_bayes(kwnb.Embedding(d.theta, kernel=likelihood.kernel_x), likelihood, d.one)
@@ -91,8 +100,18 @@ def facts(explorer):
     return [value for value in explorer.facts.values() if isinstance(value, float)]
 
 
+def atlas(d):
+    return kwnb.Atlas(rank=4, scale="standard").fit([d.X, d.Y])
+
+
 CALLS = {
-    "Cohort": lambda d: cohort(d).pairwise().condensed,
+    "Atlas": lambda d: atlas(d).kernel_.gamma,
+    "Atlas.fit": lambda d: atlas(d).squared_distances(),
+    "Atlas.fit_transform": lambda d: np.ptp(kwnb.Atlas(rank=4).fit_transform({"x": d.X, "y": d.Y}), axis=0),
+    "Atlas.squared_distances": lambda d: atlas(d).squared_distances([d.Y]),
+    "Atlas.transform": lambda d: atlas(d).transform([d.Y, d.X]),
+    "estimate": lambda d: kwnb.estimate(d.X, d.Y, d.labels_x, d.labels_y).squared,
+    "Cohort": lambda d: [*cohort(d).pairwise().condensed, *described(d)],
     "Cohort.transform": lambda d: cohort(d).transform(d.Y),
     "ConditionalEmbedding": lambda d: conditional(d).regularization,
     "ConditionalEmbedding.given": lambda d: conditional(d).given(d.one).mean,
@@ -152,6 +171,7 @@ def expected(call):
 
 
 @pytest.mark.filterwarnings("ignore::kwnb.AccuracyWarning")  # some queries lie far from so few points
+@pytest.mark.filterwarnings("ignore:.*min_points")
 @pytest.mark.parametrize("container", TABLES)
 @pytest.mark.parametrize("call", CALLS)
 def test_every_container_gives_the_result_of_bare_arrays(call, container):

@@ -8,18 +8,18 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from samples import random_mixture
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import kwnb
 from kwnb import RBF, Gaussian, Kernel, Mixture, distance
-from kwnb._support import _blas, _progress, _threads, parallel_map, serial_blas
-from kwnb._support._threads import thread_limit
-from kwnb._support._workers import distribute
+from kwnb._support import _blas, _progress, _threads, distribute, parallel_map, serial_blas, thread_limit
 from kwnb.gaussians import _feature_costs
 
 
@@ -288,3 +288,64 @@ print(kwnb.two_sample_test(X[:30], Y[:30], n_permutations=3).statistic)
     compiled = []
     exec(code, {"print": lambda *values: compiled.extend(values)})
     assert list(map(float, plain.stdout.split())) == pytest.approx(compiled, rel=1e-6)
+
+
+class Watched(Kernel):
+    """Notes the threads that call it, and how many BLAS has meanwhile."""
+
+    def __init__(self):
+        self.seen = set()
+
+    def __call__(self, X, Y=None):
+        self.seen.add((threading.get_ident(), *(blas.get_num_threads() for blas in _blas._libraries())))
+        time.sleep(0.001)
+        return RBF(0.2)(X, Y)
+
+    def diag(self, X):
+        return np.ones(len(X))
+
+
+def cohort_work(kernel, samples, n_jobs):
+    cells = pd.DataFrame(np.vstack(samples)).assign(file=np.arange(len(samples)).repeat(len(samples[0])))
+    cohort = kwnb.Cohort(
+        cells.assign(gate=cells[0] > 0), sample="file", label="gate", kernel=kernel, n_jobs=n_jobs
+    )
+    return [*cohort.pairwise().condensed, cohort.pairwise().noise_level]
+
+
+def summaries(kernel, samples):
+    found = [Mixture.from_samples(X, X[:, 0] > 0, kernel=kernel) for X in samples]
+    kernel.seen.clear()
+    return found
+
+
+WITH_N_JOBS = {
+    "Cohort": cohort_work,
+    "Atlas": lambda k, Xs, n_jobs: kwnb.Atlas(kernel=k, rank=8, n_jobs=n_jobs).fit(Xs).squared_distances(Xs),
+    "pairwise_distances": lambda k, Xs, n_jobs: (
+        kwnb.pairwise_distances(summaries(k, Xs), n_jobs=n_jobs).values
+    ),
+    "cross_distances": lambda k, Xs, n_jobs: kwnb.cross_distances(
+        m := summaries(k, Xs), m[:2], n_jobs=n_jobs
+    ),
+}
+SAMPLES = list(np.random.default_rng(0).normal(size=(5, 60, 2)))
+
+
+@pytest.mark.parametrize("limit", ["n_jobs", "threadpool_limits", "parallel_config"])
+@pytest.mark.parametrize("name", WITH_N_JOBS)
+def test_a_limit_of_one_keeps_public_calls_on_the_callers_thread(name, limit, four_cores):
+    kernel = Watched()
+    with nullcontext() if limit == "n_jobs" else LIMITS[limit](1):
+        found = WITH_N_JOBS[name](kernel, SAMPLES, 1 if limit == "n_jobs" else None)
+    assert kernel.seen == {(threading.get_ident(), *[1] * len(_blas._libraries()))}
+    np.testing.assert_allclose(found, WITH_N_JOBS[name](Watched(), SAMPLES, None), atol=1e-7)
+
+
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_processes_give_the_matrix_that_threads_do(backend):
+    items = [Mixture.from_samples(X, X[:, 0] > 0, kernel=RBF(1)) for X in SAMPLES]
+    with joblib.parallel_config(backend, n_jobs=2, max_nbytes=0):  # every array is read-only there
+        found = kwnb.pairwise_distances(items)
+    np.testing.assert_allclose(found.values, kwnb.pairwise_distances(items).values, rtol=1e-9)
