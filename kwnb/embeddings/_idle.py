@@ -35,7 +35,8 @@ def _best_columns(kernel: Kernel, points: Floats, targets: Floats) -> tuple[Mask
 
 # %% ../../nbs/api/08_embeddings/08_idle.ipynb #12d9780b
 def _leaves_a_trace(column: Floats, residuals: Floats) -> bool:
-    groups = np.quantile(column, np.arange(1, 8) / 8).searchsorted(column)
+    _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+    groups = (8 * (counts.cumsum() - counts / 2) // len(column)).astype(np.intp)[codes]  # by middle rank
     sizes, centred = np.bincount(groups).clip(1), residuals - residuals.mean(axis=0)
     between = np.array([(np.bincount(groups, r) ** 2 / sizes).sum() for r in centred.T])
     return bool((between > chdtri(7, 1e-3 / len(between)) * centred.var(axis=0)).any())
