@@ -44,7 +44,7 @@ from kwnb.kernels import Kernel, MeanElement, mean_element, takes_vectors
 
 # %% ../nbs/api/04_mixtures.ipynb #463d402c
 class Mixture:
-    """A mixture of Gaussians that share one kernel.
+    """A mixture of Gaussians that share one kernel (Eq. 14).
 
     Parameters
     ----------
@@ -53,6 +53,19 @@ class Mixture:
     components : sequence of K Gaussians
     names : sequence of K distinct labels, optional
         The default is 0, 1, 2, ...
+
+    See Also
+    --------
+    Gaussian : One component.
+    transport : Compares two mixtures.
+    KernelGaussianMixture : Finds the populations where there are no labels.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> mixture = kwnb.Mixture.from_samples([0, 1, 2, 9], list("TTTB"), kernel=kwnb.RBF(0.1))
+    >>> mixture.names, mixture.weights
+    (('B', 'T'), array([0.25, 0.75]))
     """
 
     __slots__ = ("_components", "_names", "_weights", "_origin", "_rounding", "_squared_errors")
@@ -83,13 +96,22 @@ class Mixture:
     ) -> "Mixture":
         """A Gaussian for each label. The other options are those of `Gaussian.from_samples`.
 
+        Under any kernel but `Linear()`, the result holds some of the sample's own rows (the landmarks),
+        and all distinct rows in a component that does not compress: a small one, in high dimension,
+        or at `tol=0`. Whoever gets it, in a saved file or a pickle, gets those rows.
+
         Parameters
         ----------
-        X : array or DataFrame of shape (n, d), or a list of points for your own kernel
+        X : array or table of shape (n, d), or a list of points for your own kernel
         labels : array of shape (n,), or responsibilities of shape (n, K), optional
             Components come in sorted order, named by their labels. One with no weight is left out.
         weights : sequence or mapping by name, optional
             Overrides the components' shares of the sample.
+
+        Returns
+        -------
+        Mixture
+            Within `error` of the exact one.
         """
         sample = read_sample(
             X, labels, sample_weight, weights, vectors=takes_vectors(kernel), nan_policy=nan_policy
@@ -104,18 +126,22 @@ class Mixture:
 
     @property
     def weights(self) -> Floats:
+        """The components' shares, of shape (K,). They sum to 1."""
         return read_only(self._weights)
 
     @property
     def components(self) -> tuple[Gaussian, ...]:
+        """The K Gaussians, in the order of `names`."""
         return self._components
 
     @property
     def names(self) -> Names:
+        """A tuple of the K labels."""
         return self._names
 
     @property
     def kernel(self) -> Kernel:
+        """The kernel that the components share."""
         return self._components[0].kernel
 
     @property
@@ -124,16 +150,16 @@ class Mixture:
         return float(np.sqrt(self._weights @ self._squared_errors))
 
     def with_weights(self, weights: Any) -> "Mixture":
-        """The same components with other weights: a sequence, or a mapping by name."""
+        """A Mixture of the same components with other weights: K numbers, or a mapping by name."""
         given = shares(weights, "weights", len(self._names), self._names)
         return assembled(given, self._components, self._names, self._origin)
 
     def mean_function(self, X: Any) -> Floats:
-        """⟨m, φ(x)⟩ at each point, for the mean m of the whole mixture."""
+        """⟨m, φ(x)⟩ at n points, of shape (n,), for the mean m of the whole mixture."""
         return np.asarray(self._weights @ [g.mean_function(X) for g in self._components])
 
     def variance_function(self, X: Any) -> Floats:
-        """⟨φ(x), Σ φ(x)⟩ at each point, for the covariance Σ within and between components."""
+        """⟨φ(x), Σ φ(x)⟩ at n points, of shape (n,), for Σ within and between components."""
         means = np.array([g.mean_function(X) for g in self._components])
         within = [g.variance_function(X) for g in self._components]
         return np.asarray(self._weights @ (within + (means - self._weights @ means) ** 2))
@@ -151,12 +177,12 @@ class Mixture:
         return read_only(within + (offsets.T * self._weights) @ offsets)
 
     def logpdf(self, X: Any) -> Floats:
-        """The log density at each point. Input space only."""
+        """The log density at n points, of shape (n,). Input space only."""
         terms = [np.log(weight) + g.logpdf(X) for weight, g in zip(self._weights, self._components) if weight]
         return np.asarray(logsumexp(terms, axis=0))
 
     def pdf(self, X: Any) -> Floats:
-        """The density at each point. Input space only."""
+        """The density at n points, of shape (n,). Input space only."""
         return np.exp(self.logpdf(X))
 
     def sample(self, n: int, random_state: Seed = None) -> Floats:

@@ -33,11 +33,13 @@ from kwnb._support._names import short_names as short_names, text as text
 from kwnb._support._native import (
     add_square as add_square,
     eigenvalues as eigenvalues,
+    eigenvectors as eigenvectors,
     lower_times as lower_times,
     mirrored as mirrored,
     semidefinite_factor as semidefinite_factor,
     singular_values as singular_values,
     solve_lower as solve_lower,
+    stoppable as stoppable,
     thin_svd as thin_svd,
 )
 from kwnb._support._plots import (
@@ -49,7 +51,7 @@ from kwnb._support._plots import (
     ink_on as ink_on,
     name_ticks as name_ticks,
 )
-from kwnb._support._progress import Progress as Progress
+from kwnb._support._progress import Progress as Progress, checkpoint as checkpoint
 from kwnb._support._threads import (
     blocks as blocks,
     parallel_map as parallel_map,

@@ -7,13 +7,20 @@ __all__ = []
 
 # %% ../../nbs/api/15_support/05_native.ipynb #5768bb2e
 import ctypes
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numba.extending import get_cython_function_address
+from threadpoolctl import threadpool_info
 
+from kwnb._support._blas import serial_blas
 from kwnb._support._compiling import Floats
+from kwnb._support._progress import checkpoint
+
+Outcome = TypeVar("Outcome")
 
 # %% ../../nbs/api/15_support/05_native.ipynb #885a9d4f
 @cache
@@ -32,14 +39,27 @@ def _constant(value: bytes | int | float) -> Any:
         return value
     return ctypes.byref(ctypes.c_double(value) if isinstance(value, float) else ctypes.c_int(value))
 
-# %% ../../nbs/api/15_support/05_native.ipynb #0cc7b562
+# %% ../../nbs/api/15_support/05_native.ipynb #e62c24fd
+def stoppable(call: Callable[[], Outcome], entries: int) -> Outcome:
+    """`call()`, which decomposes a matrix with this many entries and releases the GIL."""
+    if entries < 2**21:
+        return call()
+    serial = any(pool["num_threads"] == 1 for pool in threadpool_info() if pool["user_api"] == "blas")
+    executor = ThreadPoolExecutor(1, "kwnb-lapack")
+    future = executor.submit(serial_blas()(call) if serial else call)  # some limits hold for one thread only
+    executor.shutdown(wait=False)
+    while wait([future], 0.1).not_done:
+        checkpoint()
+    return future.result()
+
+# %% ../../nbs/api/15_support/05_native.ipynb #8f2e74cb
 def _blas(name: str, *arguments: Any) -> None:
     _routine("blas", name, len(arguments))(*map(_pointer, arguments))
 
 
-def _lapack(name: str, *arguments: Any, highest_success: int = 0) -> None:
-    code = ctypes.c_int()
-    _routine("lapack", name, len(arguments) + 1)(*map(_pointer, arguments), ctypes.byref(code))
+def _lapack(name: str, *arguments: Any, entries: int = 0, highest_success: int = 0) -> None:
+    code, routine = ctypes.c_int(), _routine("lapack", name, len(arguments) + 1)
+    stoppable(lambda: routine(*map(_pointer, arguments), ctypes.byref(code)), entries)
     if not 0 <= code.value <= highest_success:
         raise np.linalg.LinAlgError(f"LAPACK's {name} failed with code {code.value}.")
 
@@ -71,11 +91,13 @@ def solve_lower(L: Floats, B: Floats, *, transposed: bool = False) -> Floats:
     return B
 
 # %% ../../nbs/api/15_support/05_native.ipynb #a2699e15
-def add_square(total: Floats, A: Floats) -> Floats:
-    """Add A Aᵀ to the upper triangle of `total`."""
+def add_square(total: Floats, A: Floats, *, transposed: bool = False) -> Floats:
+    """Add A Aᵀ or AᵀA to the upper triangle of `total`."""
     rows, columns = _shape(A, written=False)
-    _shape(total, side=rows)
-    _blas("dsyrk", b"L", b"T", rows, columns, 1.0, A, columns, 1.0, total, rows)
+    side, depth = (columns, rows) if transposed else (rows, columns)
+    _shape(total, side=side)
+    if A.size:
+        _blas("dsyrk", b"L", b"N" if transposed else b"T", side, depth, 1.0, A, columns, 1.0, total, side)
     return total
 
 
@@ -89,7 +111,23 @@ def singular_values(M: Floats) -> Floats:
     rows, columns = _shape(M)
     values, work = np.empty(min(M.shape)), np.empty(40 * (rows + columns) + 1)
     if len(values):
-        _lapack("dgesvd", b"N", b"N", columns, rows, M, columns, values, work, 1, work, 1, work, len(work))
+        _lapack(
+            "dgesvd",
+            b"N",
+            b"N",
+            columns,
+            rows,
+            M,
+            columns,
+            values,
+            work,
+            1,
+            work,
+            1,
+            work,
+            len(work),
+            entries=M.size,
+        )
     return values
 
 
@@ -99,7 +137,23 @@ def thin_svd(M: Floats) -> tuple[Floats, Floats, Floats]:
     U, s, Vt = np.empty((rows, k)), np.empty(k), np.empty((k, columns))
     if k:
         work, indices = np.empty(4 * k * k + 64 * (rows + columns)), np.empty(8 * k, np.intc)
-        _lapack("dgesdd", b"S", columns, rows, M, columns, s, Vt, columns, U, k, work, len(work), indices)
+        _lapack(
+            "dgesdd",
+            b"S",
+            columns,
+            rows,
+            M,
+            columns,
+            s,
+            Vt,
+            columns,
+            U,
+            k,
+            work,
+            len(work),
+            indices,
+            entries=M.size,
+        )
     return U, s, Vt
 
 # %% ../../nbs/api/15_support/05_native.ipynb #b7cf52b0
@@ -108,7 +162,7 @@ def tridiagonal(S: Floats) -> tuple[Floats, Floats]:
     n = _shape(S, side=len(S))[0]
     diagonal, off_diagonal, reflectors = np.zeros((3, n))
     work = np.empty(n * (8 if n < 1000 else 32))  # sets LAPACK's block size; narrow is faster in cache
-    _lapack("dsytrd", b"L", n, S, n, diagonal, off_diagonal, reflectors, work, len(work))
+    _lapack("dsytrd", b"L", n, S, n, diagonal, off_diagonal, reflectors, work, len(work), entries=S.size)
     return diagonal, off_diagonal[:-1]
 
 
@@ -118,12 +172,21 @@ def eigenvalues(S: Floats) -> Floats:
     _lapack("dsterf", len(S), diagonal, off_diagonal)
     return diagonal
 
+
+def eigenvectors(S: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues of symmetric S, smallest first, and a column for each."""
+    n = _shape(S, side=len(S))[0]
+    values, work, indices = np.empty(n), np.empty(1 + 38 * n + 2 * n * n), np.empty(3 + 5 * n, np.intc)
+    if n:
+        _lapack("dsyevd", b"V", b"L", n, S, n, values, work, len(work), indices, len(indices), entries=S.size)
+    return values, S.T
+
 # %% ../../nbs/api/15_support/05_native.ipynb #3fd619b8
 def semidefinite_factor(S: Floats) -> Floats:
     """F with F Fᵀ = S and as many columns as S has numerical rank, by pivoted Cholesky."""
     n = _shape(S, side=len(S))[0]
     order, rank = np.zeros(n, np.intc), np.zeros(1, np.intc)
-    _lapack("dpstrf", b"L", n, S, n, order, rank, -1.0, np.empty(2 * n), highest_success=1)
+    _lapack("dpstrf", b"L", n, S, n, order, rank, -1.0, np.empty(2 * n), entries=S.size, highest_success=1)
     factor = np.empty((n, rank[0]))
     factor[order - 1] = np.triu(S[: rank[0]]).T
     return factor

@@ -6,7 +6,7 @@
 __all__ = ['barycenter']
 
 # %% ../../nbs/api/06_barycenters/04_barycenter.ipynb #46484153
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,13 @@ from kwnb._inputs import choice, count, number, shares
 from kwnb.barycenters._gaussians import gaussian_barycenter
 from kwnb.barycenters._mixtures import component_names, mixture_barycenter
 from kwnb.gaussians import Gaussian
-from kwnb.mixtures import Mixture, comparable_mixtures, named_items
+from kwnb.mixtures import Mixture, comparable_mixtures, named_items, summaries_of
+
+# %% ../../nbs/api/06_barycenters/04_barycenter.ipynb #22c74b8a
+def _check_size(items: Sequence[Mixture], size: int) -> None:
+    ranks = [[g.rank for g, weight in zip(m.components, m.weights) if weight] for m in items]
+    with_widest = sum(map(min, ranks)) + max(max(some) - min(some) for some in ranks)
+    summaries_of(items[0])[0].check_frame(max(with_widest, sum(map(sum, ranks)) // size))
 
 # %% ../../nbs/api/06_barycenters/04_barycenter.ipynb #3a17e0d5
 def barycenter(
@@ -45,6 +51,22 @@ def barycenter(
     n_components : int, optional
         The most components in the result; by default, as many as the largest item has. For two
         mixtures, K₀ + K₁ − 1 gives the exact barycenter.
+
+    Returns
+    -------
+    Gaussian or Mixture
+        In feature space it holds some of the items' landmarks, which are rows of their samples.
+
+    See Also
+    --------
+    Transport.interpolate : The whole path between two items.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> centre = kwnb.barycenter([kwnb.Gaussian(0, 1), kwnb.Gaussian(3, 4), kwnb.Gaussian(6, 36)])
+    >>> centre.mean.round(6), centre.cov.round(6)
+    (array([3.]), array([[9.]]))
     """
     named = named_items(items)
     mixtures = comparable_mixtures(list(named.values()), [f"items[{key!r}]" for key in named])
@@ -54,6 +76,8 @@ def barycenter(
     present = [mixture for mixture, share in zip(mixtures, given) if share]
     largest = max(int(np.count_nonzero(mixture.weights)) for mixture in present)
     size = largest if n_components is None else count(n_components, "n_components")
+    if len(present) > 2 or epsilon:  # two meet on their geodesics, with no frame
+        _check_size(present, size)
     if all(len(mixture.names) == 1 for mixture in mixtures):
         centre = gaussian_barycenter([m.components[0] for m in mixtures], given, epsilon, debiased)
         if all(isinstance(item, Gaussian) for item in named.values()):

@@ -10,21 +10,23 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kwnb._support import Floats, Progress, parallel_map, thin_svd, warn
+from kwnb._support import Floats, Progress, blocks, parallel_map, singular_values, thin_svd, warn
 from kwnb.gaussians import correlations, gain
 
 MOST_STEPS = 2000
 
 # %% ../../nbs/api/06_barycenters/01_fixed_points.ipynb #b1bd0903
 def _pull(factors: Sequence[Floats], shares: Floats, F: Floats, epsilon: float) -> tuple[Floats, float]:
-    """The next factor, and the objective at this one."""
+    """The next factor, and the mean gain of this one."""
 
-    def towards(A: Floats) -> tuple[Floats, float]:
+    def towards(A: Floats) -> tuple[Floats, Floats, float]:
         U, s, Vt = thin_svd(A.T @ F)
-        return A @ (U * correlations(s, epsilon)[0]) @ Vt, float(gain(s, epsilon))
+        return A @ (U * correlations(s, epsilon)[0]), Vt, float(gain(s, epsilon))
 
-    pulls, gains = zip(*parallel_map(towards, factors))
-    return np.tensordot(shares, pulls, 1), float(np.vdot(F, F) - shares @ gains)
+    lefts, rights, gains = zip(*parallel_map(towards, factors))
+    left, right = np.hstack([share * part for share, part in zip(shares, lefts)]), np.vstack(rights)
+    strips = parallel_map(lambda rows: left[rows] @ right, blocks(len(F), 128))
+    return np.vstack(strips), float(shares @ gains)
 
 # %% ../../nbs/api/06_barycenters/01_fixed_points.ipynb #58c732eb
 def _extrapolated(history: Sequence[tuple[Floats, Floats]]) -> Floats:
@@ -40,42 +42,52 @@ def _extrapolated(history: Sequence[tuple[Floats, Floats]]) -> Floats:
 def _minimise(step: Callable[[Floats], tuple[Floats, float]], guess: Floats, stall: float) -> Floats:
     history: list[tuple[Floats, Floats]] = []
     objectives: list[float] = []
+    best = guess
     with Progress("Barycenter", None) as progress:
         for done in range(MOST_STEPS):
             image, objective = step(guess)
             if len(history) > 1 and objective > objectives[-1] + 1e-14:
-                guess, history = history[-1][1], []
+                guess, history = best, []
                 continue
             history, objectives = [*history[-5:], (guess, image)], [*objectives[-10:], objective]
-            moved = float(np.linalg.norm(image - guess))
+            best, moved = image, float(np.linalg.norm(image - guess))
             if moved < 1e-9 or (len(objectives) > 10 and objectives[0] - objective < stall):
                 return image
             guess = _extrapolated(history)
             progress.show(done)
     warn(f"The barycenter did not converge in {MOST_STEPS} steps: the last was {moved:.2g} of its spread.")
-    return history[-1][1]
+    return best
 
 
 def plain_factor(
     factors: Sequence[Floats], shares: Floats, start: Floats, epsilon: float, stall: float
 ) -> Floats:
     """The W₂ or entropic barycenter. A `start` of less than full width can end at a wrong answer."""
-    return _minimise(lambda F: _pull(factors, shares, F, epsilon), start, stall)
+
+    def step(F: Floats) -> tuple[Floats, float]:
+        pulled, gained = _pull(factors, shares, F, epsilon)
+        return pulled, float(np.vdot(F, F)) - gained
+
+    return _minimise(step, start, stall)
 
 # %% ../../nbs/api/06_barycenters/01_fixed_points.ipynb #ba97e20d
+def _unshrunk(pulled: Floats, epsilon: float) -> Floats:
+    U, pulls, Vt = thin_svd(pulled)
+    spreads = pulls + np.cbrt(epsilon / 2 * pulls)
+    for _ in range(7):
+        excess = spreads * (spreads**2 - pulls**2) - epsilon / 2 * pulls
+        spreads -= excess / np.maximum(3 * spreads**2 - pulls**2, 1e-300)
+    return U * spreads @ Vt
+
+
 def debiased_factor(
     factors: Sequence[Floats], shares: Floats, start: Floats, epsilon: float, stall: float
 ) -> Floats:
-    """The debiased entropic barycenter, from a symmetric start."""
+    """The debiased entropic barycenter."""
 
     def step(F: Floats) -> tuple[Floats, float]:
-        parts = parallel_map(lambda A: thin_svd(A.T @ F)[1:], factors)
-        rows = [
-            np.sqrt(w * s * correlations(s, epsilon)[0])[:, None] * Vt for w, (s, Vt) in zip(shares, parts)
-        ]
-        _, roots, axes = thin_svd(np.vstack(rows))
-        spreads = np.sqrt(roots * np.sqrt(roots**2 + epsilon / 2))
-        own, others = gain(np.linalg.eigvalsh(F) ** 2, epsilon), [gain(s, epsilon) for s, _ in parts]
-        return axes.T * spreads @ axes, float(own / 2 - shares @ others) * (1 + epsilon)
+        pulled, gained = _pull(factors, shares, F, epsilon)
+        own = float(gain(singular_values(F.copy()) ** 2, epsilon))
+        return _unshrunk(pulled, epsilon), (own / 2 - gained) * (1 + epsilon)
 
     return _minimise(step, start, stall)

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kwnb._support import Floats, serial_blas, warn
+from kwnb._support import Floats, serial_blas, thin_svd, warn
 from kwnb.barycenters._fixed_points import debiased_factor, plain_factor
-from kwnb.gaussians import Gaussian, common_frame, gaussian_of, geodesic_point, summary_of
+from kwnb.gaussians import Gaussian, gaussian_of, geodesic_point, summary_of
 
 # %% ../../nbs/api/06_barycenters/02_gaussians.ipynb #e46dcef5
 def _warn_of_collapse(variances: Floats, epsilon: float, negligible: float) -> None:
@@ -33,17 +33,17 @@ def gaussian_barycenter(
     if len(items) <= 2 and not epsilon:
         return geodesic_point(items[0], items[-1], shares[-1], 0.0)
     parts = [summary_of(g) for g in items]
-    common = common_frame(parts, shares)
+    common = parts[0].frame(parts, shares)
     factor, size = np.diag(common.spreads), float(np.linalg.norm(common.spreads))
     if size:
         solve = debiased_factor if epsilon and debiased else plain_factor
         stall = float(np.clip(shares @ [(g.error / size) ** 2 for g in items], 1e-11, 1e-6))
         scaled = [A / size for A in common.factors]
         factor = size * solve(scaled, shares, factor / size, epsilon / size**2, stall)
-        axes, spreads, _ = np.linalg.svd(factor)
+        axes, spreads, _ = thin_svd(np.ascontiguousarray(factor))
         kept = spreads > 1e-14 * size
         if not debiased and epsilon:
             _warn_of_collapse(common.spreads**2, epsilon, parts[0].negligible)
             kept &= common.spreads**2 > epsilon / 2
         factor = axes[:, kept] * spreads[kept]
-    return gaussian_of(parts[0].blend(parts, shares, common.mixers(factor)))
+    return gaussian_of(common.centred(factor))

@@ -37,6 +37,26 @@ class Transport:
     epsilon, plan_epsilon : float
     squared : float
         The whole objective, KL terms included.
+    distance : float
+        Its square root.
+    bounds : (float, float)
+    plan, cost : arrays of shape (K₀, K₁)
+
+    See Also
+    --------
+    transport : Makes one.
+    estimate : A distance that sample size does not move, with a standard error.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> a = kwnb.Mixture([1, 1], [kwnb.Gaussian(0, 1), kwnb.Gaussian(9, 1)], ["B", "T"])
+    >>> result = kwnb.transport(a, kwnb.Gaussian(1, 1))
+    >>> result.cost
+    array([[ 1.],
+           [64.]])
+    >>> result.with_weights({"B": 1, "T": 0}).distance
+    1.0
     """
 
     a: Mixture
@@ -50,6 +70,7 @@ class Transport:
 
     @property
     def distance(self) -> float:
+        """The square root of `squared`."""
         return math.sqrt(self.squared)
 
     @property
@@ -72,7 +93,7 @@ class Transport:
         return read_only(self._costs.complete())
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each move: its source and target, mass, cost, and contribution (mass × cost)."""
+        """A table with a row for each move: source, target, mass, cost and contribution (mass × cost)."""
         rows, columns = np.nonzero(self._plan)
         mass, cost = self._plan[rows, columns], self._costs.values[rows, columns]
         ends = {"source": [self.a.names[i] for i in rows], "target": [self.b.names[j] for j in columns]}
@@ -84,7 +105,7 @@ class Transport:
         return _solved(first, second, self._costs, self.epsilon, self.plan_epsilon)
 
     def weight_table(self, a: Sequence[Any], b: Sequence[Any]) -> Floats:
-        """`squared` for each of the weightings in `a` (rows) against each of those in `b` (columns)."""
+        """`squared` for each weighting in `a` against each in `b`, of shape (len(a), len(b))."""
         rows, columns = (
             [shares(w, "weights", len(m.names), m.names) for w in ws] for m, ws in ((self.a, a), (self.b, b))
         )
@@ -114,7 +135,7 @@ class Transport:
         return mixture_map(self.a, self.b, self._plan, X, self.epsilon)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the plan as bands between the two sets of components."""
+        """Draw the plan as bands between the two sets of components, and return the Axes."""
         title = f"distance {self.distance:.4g}"
         return draw_plan(self._plan, self.a.names, self.b.names, side_names(self.a, self.b), title, ax)
 
@@ -174,7 +195,9 @@ def transport(
 ) -> Transport:
     """Optimal transport between two Gaussians or mixtures that share a kernel.
 
-    Minimises Σ πᵢⱼ costᵢⱼ + plan_epsilon KL(π ‖ p ⊗ q) over plans π between the components.
+    Minimises Σ πᵢⱼ costᵢⱼ + plan_epsilon KL(π ‖ p ⊗ q) over plans π between the components (Eq. 16–18).
+    It is exact for the samples in hand, so sampling noise adds to it, and adds more for a smaller sample.
+    For a number that sample size does not move, use `estimate`.
 
     Parameters
     ----------
@@ -184,6 +207,28 @@ def transport(
         cost is W₂².
     plan_epsilon : float
         Entropic regularisation of the plan between components.
+
+    Returns
+    -------
+    Transport
+        The distance with its `bounds`, and the plan, of shape (K₀, K₁).
+
+    See Also
+    --------
+    distance : The number alone.
+    estimate : A distance that sample size does not move, with a standard error.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> a = kwnb.Mixture([0.3, 0.7], [kwnb.Gaussian(0.2, 0.002), kwnb.Gaussian(0.4, 0.004)])
+    >>> b = kwnb.Mixture([0.6, 0.4], [kwnb.Gaussian(0.6, 0.005), kwnb.Gaussian(0.8, 0.004)])
+    >>> result = kwnb.transport(a, b)
+    >>> round(result.squared, 6)
+    0.124219
+    >>> result.plan.round(6)
+    array([[0.3, 0. ],
+           [0.3, 0.4]])
     """
     epsilon, plan_epsilon = number(epsilon, "epsilon"), number(plan_epsilon, "plan_epsilon")
     a, b = comparable_mixtures([a, b], ["a", "b"])
@@ -191,22 +236,93 @@ def transport(
 
 
 def distance(a: Gaussian | Mixture, b: Gaussian | Mixture) -> float:
-    """The Wasserstein distance between two Gaussians, or the mixture distance d. Not squared."""
+    """The Wasserstein distance between Gaussians (Eq. 7, 13), or d between mixtures (Eq. 16–18).
+
+    It is exact for the samples in hand, so sampling noise adds to it, and adds more for a smaller sample.
+    For a number that sample size does not move, use `estimate`.
+
+    Parameters
+    ----------
+    a, b : Gaussian or Mixture
+        With one kernel.
+
+    Returns
+    -------
+    float
+        Not squared.
+
+    See Also
+    --------
+    transport : The same number, with its bounds and its plan.
+    estimate : A distance that sample size does not move, with a standard error.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> X, Y = [[0, 0], [2, 0]], [[0, 3], [2, 3]]
+    >>> a, b = (kwnb.Gaussian.from_samples(Z, kernel=kwnb.Linear()) for Z in (X, Y))
+    >>> round(kwnb.distance(a, b), 6)
+    3.0
+    """
     return transport(a, b).distance
 
 # %% ../../nbs/api/05_distances/04_transport.ipynb #c72c055f
 def mmd(a: HasMean, b: HasMean) -> float:
-    """The maximum mean discrepancy ‖m₀ − m₁‖ between Gaussians, Mixtures or Embeddings. Not squared.
+    """The maximum mean discrepancy ‖m₀ − m₁‖ between Gaussians, Mixtures or Embeddings.
 
     Compression moves it by at most `a.error + b.error`.
+
+    Parameters
+    ----------
+    a, b : Gaussian, Mixture or Embedding
+        With one kernel.
+
+    Returns
+    -------
+    float
+        Not squared.
+
+    See Also
+    --------
+    distance : Also compares the covariances, so it is never smaller.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> kwnb.mmd(kwnb.Gaussian(0, 1), kwnb.Gaussian(3, 25))
+    3.0
     """
     return mean_element_of(a, "a").distance(mean_element_of(b, "b"))
 
 # %% ../../nbs/api/05_distances/04_transport.ipynb #ea927577
 def sinkhorn_divergence(a: Gaussian | Mixture, b: Gaussian | Mixture, *, epsilon: float) -> float:
-    """cost(a, b) − ½ cost(a, a) − ½ cost(b, b) for the entropic cost. A squared quantity.
+    """cost(a, b) − ½ cost(a, a) − ½ cost(b, b) for the entropic cost (Eq. 22).
 
     It tends to the squared distance as epsilon → 0 and, for Gaussians, to MMD² as epsilon → ∞.
+
+    Parameters
+    ----------
+    a, b : Gaussian or Mixture
+        With one kernel.
+    epsilon : float
+        As in `transport`.
+
+    Returns
+    -------
+    float
+        A squared quantity, which is 0 for equal arguments.
+
+    See Also
+    --------
+    transport : The entropic cost itself.
+    distance, mmd : The two limits.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> a, b = kwnb.Gaussian(0, 1), kwnb.Gaussian(3, 25)
+    >>> [round(kwnb.sinkhorn_divergence(a, b, epsilon=epsilon), 3) for epsilon in (1e-9, 1e9)]
+    [25.0, 9.0]
     """
     between, first, second = (transport(x, y, epsilon=epsilon).squared for x, y in ((a, b), (a, a), (b, b)))
     return max(between - (first + second) / 2, 0.0)

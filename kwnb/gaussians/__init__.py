@@ -27,7 +27,6 @@ from kwnb.gaussians._summary import (
     Pairs as Pairs,
     Summary as Summary,
     all_pairs as all_pairs,
-    common_frame as common_frame,
     comparable as comparable,
 )
 from kwnb.gaussians._traces import gain as gain, less_gain as less_gain

@@ -7,18 +7,29 @@ __all__ = []
 
 # %% ../../nbs/api/03_gaussians/04_coordinates.ipynb #ffa04217
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import ClassVar
 
 import numpy as np
 import scipy.linalg
 
 from kwnb._inputs import Names, Table
-from kwnb._support import Floats, singular_values
+from kwnb._support import (
+    Floats,
+    add_square,
+    blocks,
+    checkpoint,
+    parallel_map,
+    semidefinite_factor,
+    singular_values,
+    stoppable,
+    thin_svd,
+)
 from kwnb.gaussians._input_costs import InputPairs, PlanarPairs
-from kwnb.gaussians._summary import Pairs
+from kwnb.gaussians._summary import Frame, Pairs
 from kwnb.kernels import Kernel, Linear, MeanElement, mean_element, squarable
 
 # %% ../../nbs/api/03_gaussians/04_coordinates.ipynb #093f57ae
@@ -92,11 +103,12 @@ class Coordinates:
         return from_factor(shares @ np.array([part.mean for part in parts]), factor, parts[0].columns)
 
     @classmethod
-    def joint_svd(cls, parts: Sequence["Coordinates"], roots: Floats) -> tuple[Floats, Floats]:
-        factors = np.hstack([root * part.factor for root, part in zip(roots, parts)])
-        vectors, spreads, _ = np.linalg.svd(factors.T, full_matrices=False)
-        kept = spreads > 1e-14 * spreads.max(initial=0)
-        return vectors[:, kept], spreads[kept]
+    def frame(cls, parts: Sequence["Coordinates"], shares: Floats) -> Frame:
+        return _frame(parts, shares)
+
+    @classmethod
+    def check_frame(cls, ranks: int) -> None:
+        """A frame is no wider than the data."""
 
     def whiten(self, X: Floats) -> Floats:
         """The standard normal coordinates z of each x = m + A z, by least squares."""
@@ -118,18 +130,59 @@ def from_factor(mean: Floats, factor: Floats, columns: Names | None) -> Coordina
     """The Gaussian with covariance factor factorᵀ, for a factor of any width."""
     graded = np.zeros((len(mean), 0))
     if factor.size:
-        narrow = np.linalg.qr(factor.T, mode="r")
+        narrow = stoppable(lambda: np.linalg.qr(factor.T, mode="r"), factor.size)
         triangle, order = scipy.linalg.qr(narrow, mode="r", pivoting=True)
         triangle = triangle[:, np.argsort(order)]
         graded = triangle[(abs(triangle) > 1e-13 * np.linalg.norm(triangle, axis=0)).any(axis=1)].T.copy()
     return Coordinates(mean, graded, columns)
 
+# %% ../../nbs/api/03_gaussians/04_coordinates.ipynb #9ae28b18
+def _by_cholesky(points: Floats, weights: Floats, origin: Floats) -> tuple[Floats, Floats] | None:
+    """The mean and a factor, unless some column is nearly a combination of the others."""
+    n, d = points.shape
+    centre = sum(weights[rows] @ (points[rows] - origin) for rows in blocks(n, 2**16 // d))
+
+    def square(part: slice) -> Floats:
+        total, buffer = np.zeros((d, d)), np.empty((768, d))
+        for rows in blocks(part.stop - part.start, len(buffer)):
+            checkpoint()
+            block = np.subtract(points[part][rows], origin, out=buffer[: rows.stop - rows.start])
+            block -= centre
+            block *= np.sqrt(weights[part][rows, None])
+            add_square(total, block, transposed=True)
+        return total
+
+    cov = reduce(operator.iadd, parallel_map(square, blocks(n, -(-n // 4)), "Covariance"))
+    variances, factor = cov.diagonal().copy(), semidefinite_factor(cov)
+    pivots = abs(factor).argmax(axis=0)
+    left = factor[pivots, np.arange(len(pivots))] ** 2
+    safe = len(pivots) == np.count_nonzero(variances) and (left > 1e-6 * variances[pivots]).all()
+    return (origin + centre, factor) if safe else None
+
 
 def from_points(table: Table, weights: Floats) -> Coordinates:
+    weights = np.ascontiguousarray(weights)
     origin = table.points[weights.argmax()]  # so that a constant column is exactly zero
+    if len(weights) > len(origin) >= 64 and (found := _by_cholesky(table.points, weights, origin)):
+        return Coordinates(*found, table.columns)
     offsets = table.points - origin
-    centre = np.ascontiguousarray(weights) @ offsets
+    centre = weights @ offsets
     return from_factor(origin + centre, (offsets - centre).T * np.sqrt(weights), table.columns)
+
+# %% ../../nbs/api/03_gaussians/04_coordinates.ipynb #84dab84a
+def _frame(parts: Sequence[Coordinates], shares: Floats) -> Frame:
+    roots = np.sqrt(shares)
+    stack = np.ascontiguousarray(np.vstack([root * part.factor.T for root, part in zip(roots, parts)]))
+    vectors, spreads, _ = thin_svd(stack)
+    kept = spreads > 1e-14 * spreads.max(initial=0)
+    spreads = spreads[kept]
+    pieces = np.split(vectors[:, kept], np.cumsum([part.rank for part in parts[:-1]], dtype=int))
+
+    def centred(factor: Floats) -> Coordinates:
+        mixers = [root * piece @ (factor / spreads[:, None]) for root, piece in zip(roots, pieces)]
+        return Coordinates.blend(parts, shares, mixers)
+
+    return Frame(spreads, [(piece * spreads).T / root for root, piece in zip(roots, pieces)], centred)
 
 # %% ../../nbs/api/03_gaussians/04_coordinates.ipynb #c0fffb7a
 def from_moments(mean: Floats, cov: Floats, columns: Names | None) -> Coordinates:
@@ -139,7 +192,7 @@ def from_moments(mean: Floats, cov: Floats, columns: Names | None) -> Coordinate
     scaled = cov / scales / scales[:, None]
     if abs(scaled - scaled.T).max() > 1e-5:
         raise ValueError(f"cov must be symmetric; it is {abs(cov - cov.T).max():g} from its transpose.")
-    values, vectors = np.linalg.eigh((scaled + scaled.T) / 2)
+    values, vectors = stoppable(lambda: np.linalg.eigh((scaled + scaled.T) / 2), cov.size)
     if values[0] < -1e-5 * max(values[-1], 1):
         lowest = np.linalg.eigvalsh(cov)[0]
         raise ValueError(f"cov must be positive semi-definite; it has the negative eigenvalue {lowest:g}.")

@@ -13,10 +13,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kwnb._inputs import Names, Points, Table, merge_rows, stacked
-from kwnb._support import WIDEST_FRAME, Floats, blocks, parallel_map
+from kwnb._support import WIDEST_FRAME, Floats, add_square, blocks, eigenvectors, parallel_map, warn
 from kwnb.gaussians._feature_costs import FeaturePairs
 from kwnb.gaussians._sketches import Sketch
-from kwnb.gaussians._summary import Pairs
+from kwnb.gaussians._summary import Frame, Pairs
 from kwnb.kernels import (
     FULL_PRECISION,
     Kernel,
@@ -27,6 +27,7 @@ from kwnb.kernels import (
     gram,
     is_built_in,
 )
+from kwnb.landmarks import Basis, Goal, pivot
 
 # %% ../../nbs/api/03_gaussians/07_expansions.ipynb #3260c59f
 @dataclass(frozen=True, eq=False)
@@ -107,8 +108,16 @@ class Expansion:
         return _blend(parts, shares, mixers)
 
     @classmethod
-    def joint_svd(cls, parts: Sequence["Expansion"], roots: Floats) -> tuple[Floats, Floats]:
-        return _joint_svd(parts, roots)
+    def frame(cls, parts: Sequence["Expansion"], shares: Floats) -> Frame:
+        return _frame(parts, shares)
+
+    @classmethod
+    def check_frame(cls, ranks: int) -> None:
+        if ranks > WIDEST_FRAME:
+            raise ValueError(
+                f"The ranks of the Gaussians to be averaged sum to {ranks:,}, and a barycenter in feature "
+                f"space takes at most {WIDEST_FRAME:,}. Summarise the samples with a larger tol."
+            )
 
 # %% ../../nbs/api/03_gaussians/07_expansions.ipynb #4cd21606
 def expansion_of(
@@ -143,17 +152,46 @@ def _blend(parts: Sequence[Expansion], shares: Floats, mixers: Sequence[Floats])
     return expansion_of(kernel, Table(points, table.columns), both, squares, max(p.precision for p in parts))
 
 # %% ../../nbs/api/03_gaussians/07_expansions.ipynb #dcc9c88c
-def _joint_svd(parts: Sequence[Expansion], roots: Floats) -> tuple[Floats, Floats]:
-    edges = np.cumsum([0] + [part.rank for part in parts])
-    if edges[-1] > WIDEST_FRAME:
-        raise ValueError(
-            f"The ranks of these Gaussians sum to {edges[-1]:,}, and a barycenter in feature space takes "
-            f"at most {WIDEST_FRAME:,}. Summarise the samples with a larger tol."
-        )
-    products = np.zeros((edges[-1], edges[-1]))
-    pairs = [(i, j) for i in range(len(parts)) for j in range(i + 1)]
-    for (i, j), M in zip(pairs, parallel_map(lambda pair: parts[pair[0]].cross(parts[pair[1]]), pairs)):
-        products[edges[i] : edges[i + 1], edges[j] : edges[j + 1]] = roots[i] * roots[j] * M
-    values, vectors = np.linalg.eigh(products)
-    kept = np.flatnonzero(values > 1e-14 * values.max(initial=0))[::-1]
-    return vectors[:, kept], np.sqrt(values[kept])
+def _importance(part: Expansion) -> Floats:
+    """Each landmark's weight in the mean and the factor. Kept points have the weights that they came with."""
+    if part.factor is None:
+        return part.mean
+    return np.asarray(abs(part.mean) * abs(part.mean).sum() + np.einsum("ij,ij->i", part.factor, part.factor))
+
+
+def _common_span(parts: Sequence[Expansion], shares: Floats, precision: float) -> tuple[Basis, list[Floats]]:
+    """A basis, and the coordinates of each part's landmarks in it."""
+    weights = np.concatenate([share * _importance(part) for share, part in zip(shares, parts)])
+    allowed = sum(share * (1e-3 * p.error**2 + precision / 100 * p.energy) for share, p in zip(shares, parts))
+    goal = Goal(0.0, WIDEST_FRAME, floor=allowed / weights.sum(), precision=precision)
+    points = stacked([part.table for part in parts]).points
+    basis, features, met = pivot(parts[0].kernel, points, weights / weights.sum(), goal)
+    if not met and len(basis.points) == WIDEST_FRAME:
+        warn(f"The barycenter was sought in {WIDEST_FRAME:,} dimensions, though its inputs span more.")
+    return basis, np.split(features, np.cumsum([len(part.mean) for part in parts[:-1]], dtype=int), axis=1)
+
+# %% ../../nbs/api/03_gaussians/07_expansions.ipynb #e5c942a0
+def _factor_in(part: Expansion, features: Floats) -> Floats:
+    if part.factor is None:
+        return np.asarray((features - (features @ part.mean)[:, None]) * np.sqrt(part.mean))
+    return features @ part.factor
+
+
+def _frame(parts: Sequence[Expansion], shares: Floats) -> Frame:
+    precision = max(part.precision for part in parts)
+    basis, features = _common_span(parts, shares, precision)
+    factors = parallel_map(lambda i: _factor_in(parts[i], features[i]), range(len(parts)))
+    mean = shares @ [located @ part.mean for located, part in zip(features, parts)]
+    cov = np.zeros((len(mean), len(mean)))
+    for share, factor in zip(shares, factors):
+        add_square(cov, np.sqrt(share) * factor)
+    values, vectors = eigenvectors(cov)
+    kept = np.flatnonzero(values > precision / 10 * values.max(initial=0))[::-1]
+    axes, table = vectors[:, kept], Table(basis.points, stacked([part.table for part in parts]).columns)
+
+    def centred(factor: Floats) -> Expansion:
+        coordinates = np.column_stack([mean, axes @ factor])
+        squares = np.einsum("ij,ij->j", coordinates, coordinates)
+        return expansion_of(basis.kernel, table, basis.coefficients(coordinates), squares, precision)
+
+    return Frame(np.sqrt(values[kept]), parallel_map(lambda factor: axes.T @ factor, factors), centred)

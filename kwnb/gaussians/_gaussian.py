@@ -50,6 +50,20 @@ class Gaussian:
     mean : array of shape (d,), or a number
     cov : array of shape (d, d), or a variance
         Symmetric and positive semi-definite; it may be singular.
+
+    See Also
+    --------
+    Mixture : A Gaussian for each population.
+    distance, transport, barycenter : What to do with Gaussians.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> round(kwnb.distance(kwnb.Gaussian(0, 1), kwnb.Gaussian(3, 25)), 6)
+    5.0
+    >>> ring = kwnb.Gaussian.from_samples([[0, 1], [1, 0], [0, -1], [-1, 0]], kernel=kwnb.RBF(1))
+    >>> ring.mean_function([[0, 0]]).round(3)
+    array([0.368])
     """
 
     __slots__ = ("_summary", "_origin")
@@ -69,11 +83,15 @@ class Gaussian:
         max_rank: int = MAX_RANK,
         nan_policy: NanPolicy = "raise",
     ) -> "Gaussian":
-        """The Gaussian with the mean and covariance (divisor n) of the points' features.
+        """The Gaussian with the mean and covariance (divisor n) of the points' features (Eq. 5).
+
+        Under any kernel but `Linear()`, the result holds some of the sample's own rows (the landmarks),
+        and all of its distinct rows where it does not compress: for small samples, in high dimension, and
+        at `tol=0`. Whoever gets it, in a saved file or a pickle, gets those rows.
 
         Parameters
         ----------
-        X : array or DataFrame of shape (n, d), or a list of points for your own kernel
+        X : array or table of shape (n, d), or a list of points for your own kernel
         kernel : Kernel
             The same for everything that will be compared. `Linear()` is input space.
         sample_weight : array of shape (n,), optional
@@ -85,6 +103,11 @@ class Gaussian:
             larger samples stop at `max_rank` with an `AccuracyWarning`.
         nan_policy : "raise" or "omit"
             Whether rows with NaN or infinity are an error, or dropped.
+
+        Returns
+        -------
+        Gaussian
+            Within `error` of the exact one.
         """
         sample = read_sample(X, None, sample_weight, vectors=takes_vectors(kernel), nan_policy=nan_policy)
         (summary,) = summarise(kernel, sample.table, sample.groups(), read_accuracy(tol, max_rank))
@@ -92,6 +115,7 @@ class Gaussian:
 
     @property
     def kernel(self) -> Kernel:
+        """The kernel in whose feature space it lies; `Linear()` for input space."""
         return self._summary.kernel
 
     @property
@@ -105,11 +129,11 @@ class Gaussian:
         return self._summary.error
 
     def mean_function(self, X: Any) -> Floats:
-        """⟨m, φ(x)⟩ at each point: for a radial kernel, a smoothed picture of where the sample lies."""
+        """⟨m, φ(x)⟩ at n points, of shape (n,): for a radial kernel, a smoothed picture of the sample."""
         return self._summary.moment_functions(read_queries(X, self._summary.table))[0]
 
     def variance_function(self, X: Any) -> Floats:
-        """⟨φ(x), Σ φ(x)⟩ at each point: how much the sample's similarity to x varies."""
+        """⟨φ(x), Σ φ(x)⟩ at n points, of shape (n,): how much the sample's similarity to x varies."""
         return self._summary.moment_functions(read_queries(X, self._summary.table))[1]
 
     @property
@@ -124,7 +148,7 @@ class Gaussian:
         return read_only(factor @ factor.T)
 
     def logpdf(self, X: Any) -> Floats:
-        """The log density at each point. Input space only."""
+        """The log density at n points, of shape (n,). Input space only."""
         summary = coordinates_of(self, "A density")
         if self.rank < len(summary.mean):
             raise ValueError(
@@ -134,7 +158,7 @@ class Gaussian:
         return summary.log_density(read_queries(X, summary.table))
 
     def pdf(self, X: Any) -> Floats:
-        """The density at each point. Input space only."""
+        """The density at n points, of shape (n,). Input space only."""
         return np.exp(self.logpdf(X))
 
     def sample(self, n: int, random_state: Seed = None) -> Floats:

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from kwnb._support import Floats, Indices, blocks, parallel_map
 from kwnb.gaussians._summary import Pairs, Summary, pairing
-from kwnb.gaussians._traces import entropic_bias, gain, planar_costs
+from kwnb.gaussians._traces import entropic_bias, gain, less_gain, planar_costs
 
 # %% ../../nbs/api/03_gaussians/03_input_costs.ipynb #98aede89
 class Factored(Summary, Protocol):
@@ -37,40 +37,61 @@ def _careful_shape(a: Factored, b: Factored, epsilon: float) -> float:
     U, s, V = pairing(a, b)
     return float(((a.factor @ U - b.factor @ V) ** 2).sum() + entropic_bias(s, epsilon))
 
+# %% ../../nbs/api/03_gaussians/03_input_costs.ipynb #ec7fa56b
+def _padded(arrays: Sequence[Floats], width: int) -> Floats:
+    stack = np.zeros((len(arrays), *arrays[0].shape[:-1], width))
+    for target, array in zip(stack, arrays):
+        target[..., : array.shape[-1]] = array
+    return stack
 
+# %% ../../nbs/api/03_gaussians/03_input_costs.ipynb #9426b626
 class InputPairs(Pairs):
     def __init__(self, a: Sequence[Factored], b: Sequence[Factored], epsilon: float) -> None:
         self.a, self.b, self.epsilon, self.shape = a, b, epsilon, (len(a), len(b))
-        both = (*a, *b)
-        width = max(1, *(x.rank for x in both))
-        self.effort = 50 + width**2
+        self.width = max(1, *(x.rank for x in (*a, *b)))
+        self.effort = 50 + self.width**2
         self.gaps = cdist([x.mean for x in a], [y.mean for y in b], "sqeuclidean")
-        self.factors, self.spreads = (
-            np.zeros((len(both), len(a[0].mean), width)),
-            np.zeros((len(both), width)),
-        )
-        for x, factor, spreads in zip(both, self.factors, self.spreads):
-            factor[:, : x.rank], spreads[: x.rank] = x.factor, x.spreads
+        self.traces = np.add.outer([x.variance() for x in a], [y.variance() for y in b])
 
     def lower_bounds(self) -> Floats:
-        ours, theirs = self.spreads[: len(self.a)], self.spreads[len(self.a) :]
+        ours, theirs = (_padded([x.spreads for x in side], self.width) for side in (self.a, self.b))
         bounds = self.gaps + cdist(ours, theirs, "sqeuclidean")
         return np.asarray(
             bounds + [entropic_bias(x * theirs, self.epsilon) for x in ours] if self.epsilon else bounds
         )
 
     def costs(self, rows: Indices, columns: Indices) -> tuple[Floats, float]:
-        def shapes(batch: slice) -> Floats:
-            i, j = rows[batch], len(self.a) + columns[batch]
-            s: Any = np.linalg.svd(self.factors[i].swapaxes(1, 2) @ self.factors[j], compute_uv=False)
-            traces = (self.spreads[i] ** 2 + self.spreads[j] ** 2).sum(axis=1)
-            found: Floats = traces - gain(s, self.epsilon)
-            for k in np.flatnonzero(found < 1e-4 * traces):
-                found[k] = _careful_shape(self.a[i[k]], self.b[j[k] - len(self.a)], self.epsilon)
-            return found
+        traces = self.traces[rows, columns]
+        shapes, error = (self._singly if self.width > 128 else self._in_batches)(rows, columns, traces)
+        close = np.flatnonzero(shapes < 1e-4 * traces).tolist()
+        shapes[close] = parallel_map(
+            lambda k: _careful_shape(self.a[rows[k]], self.b[columns[k]], self.epsilon), close
+        )
+        return self.gaps[rows, columns] + shapes, error
 
-        batches = blocks(len(rows), 2**15 // self.factors[0].size)
-        return self.gaps[rows, columns] + np.concatenate(parallel_map(shapes, batches, "Costs")), 0.0
+    def _in_batches(self, rows: Indices, columns: Indices, traces: Floats) -> tuple[Floats, float]:
+        ours, theirs = (_padded([x.factor for x in side], self.width) for side in (self.a, self.b))
+
+        def gains(batch: slice) -> Floats:
+            s: Any = np.linalg.svd(
+                ours[rows[batch]].swapaxes(1, 2) @ theirs[columns[batch]], compute_uv=False
+            )
+            return gain(s, self.epsilon)
+
+        return traces - np.concatenate(
+            parallel_map(gains, blocks(len(rows), 2**15 // ours[0].size), "Costs")
+        ), 0.0
+
+    def _singly(self, rows: Indices, columns: Indices, traces: Floats) -> tuple[Floats, float]:
+        """Wide factors take the quick route where it is right to ten digits."""
+
+        def shape(k: int) -> tuple[float, float]:
+            a, b = sorted((self.a[rows[k]], self.b[columns[k]]), key=lambda x: x.rank)
+            allowed = 1e-10 * traces[k] if 1e-100 < traces[k] < 1e100 else 0.0  # M Mᵀ holds fourth powers
+            return less_gain(a.cross(b), self.epsilon, traces[k], 1e-10, allowed)
+
+        found = np.array(parallel_map(shape, range(len(rows)), "Costs"))
+        return found[:, 0], float(found[:, 1].max())
 
 # %% ../../nbs/api/03_gaussians/03_input_costs.ipynb #3d4dfdf6
 class PlanarPairs(Pairs):

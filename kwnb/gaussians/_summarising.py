@@ -74,7 +74,9 @@ def summarise(kernel: Kernel, table: Table, groups: Sequence[Group], accuracy: A
     warn_if_too_narrow(kernel, table.points)
 
     def one(index: int) -> tuple[Summary, bool]:
-        rows, weights = table.take(groups[index].rows), groups[index].weights
+        chosen, weights = groups[index].rows, groups[index].weights
+        whole = len(chosen) == len(table.points) and (np.diff(chosen) == 1).all()
+        rows = table if whole else table.take(chosen)
         return (
             (from_points(rows, weights), True)
             if in_input_space

@@ -7,14 +7,14 @@ __all__ = []
 
 # %% ../../nbs/api/03_gaussians/02_summary.ipynb #997402a0
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import scipy.linalg
 
 from kwnb._inputs import Names, Points, Table, column_order, reference
-from kwnb._support import Floats, Indices, Mask
+from kwnb._support import Floats, Indices, Mask, stoppable
 from kwnb.kernels import Kernel, MeanElement, check_same_kernel
 
 # %% ../../nbs/api/03_gaussians/02_summary.ipynb #2092a646
@@ -90,8 +90,12 @@ class Summary(Protocol):
         """The Gaussian with mean Σ shareᵢ mᵢ and factor Σ Aᵢ mixerᵢ. Input space adds blur × I."""
 
     @classmethod
-    def joint_svd(cls, parts: Sequence[Self], roots: Floats) -> tuple[Floats, Floats]:
-        """The right singular vectors and the non-zero singular values of all rootᵢ Aᵢ, side by side."""
+    def frame(cls, parts: Sequence[Self], shares: Floats) -> "Frame":
+        """The frame of Gaussians with positive shares."""
+
+    @classmethod
+    def check_frame(cls, ranks: int) -> None:
+        """Refuse a frame for Gaussians whose ranks have this sum, if it would be too large."""
 
 # %% ../../nbs/api/03_gaussians/02_summary.ipynb #a89b29d4
 def comparable(summaries: Sequence[Summary], names: Sequence[str]) -> list[Summary]:
@@ -122,24 +126,12 @@ def pairing(a: Summary, b: Summary) -> Pairing:
         if a.graded or b.graded:
             U, s, Vt = scipy.linalg.svd(a.cross(b), lapack_driver="gesvd")
         else:
-            U, s, Vt = np.linalg.svd(a.cross(b))
+            U, s, Vt = stoppable(lambda: np.linalg.svd(a.cross(b)), a.rank * b.rank)
         paired.left[:, : a.rank], paired.s[: len(s)], paired.right[:, : b.rank] = U, s, Vt.T
     return paired
 
 # %% ../../nbs/api/03_gaussians/02_summary.ipynb #c475193d
 class Frame(NamedTuple):
     spreads: Floats  # along each axis
-    axes: list[Floats]  # the axes, times their spreads, are Σ Aᵢ axes[i]
     factors: list[Floats]  # each Aᵢ, in the frame
-
-    def mixers(self, factor: Floats) -> list[Floats]:
-        return [axes @ (factor / self.spreads[:, None]) for axes in self.axes]
-
-
-def common_frame(parts: Sequence[Summary], shares: Floats) -> Frame:
-    """The frame of Gaussians with positive shares."""
-    roots = np.sqrt(shares)
-    vectors, spreads = parts[0].joint_svd(parts, roots)
-    pieces = np.split(vectors, np.cumsum([part.rank for part in parts[:-1]], dtype=int))
-    factors = [(piece * spreads).T / root for root, piece in zip(roots, pieces)]
-    return Frame(spreads, [root * piece for root, piece in zip(roots, pieces)], factors)
+    centred: Callable[[Floats], Summary]  # the Gaussian with mean Σ λᵢ mᵢ and this factor

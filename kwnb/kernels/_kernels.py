@@ -62,6 +62,25 @@ class Kernel(ABC):
     graphs, images) arrive as a 1-D array of objects, which must be picklable; so do the entries of such an
     array. Both methods may be called from several threads at once.
     Two kernels are equal if their classes and attributes are.
+
+    Each call is checked on a few of its points, and a kernel that is not positive semi-definite there is
+    a `ValueError`. One that computes in single precision is recognised, and gets wider `bounds`.
+
+    See Also
+    --------
+    RBF, Laplace, Matern, Polynomial, Linear : The built-in kernels.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> class SharedLetters(kwnb.Kernel):
+    ...     def __call__(self, X, Y=None):
+    ...         return [[len(set(x) & set(y)) for y in (X if Y is None else Y)] for x in X]
+    ...     def diag(self, X):
+    ...         return [len(set(x)) for x in X]
+    >>> a, b = (kwnb.Gaussian.from_samples([word], kernel=SharedLetters()) for word in ("tea", "ten"))
+    >>> round(kwnb.distance(a, b) ** 2, 6)
+    2.0
     """
 
     @abstractmethod
@@ -116,7 +135,26 @@ class Radial(_OnVectors):
 # %% ../../nbs/api/01_kernels/03_kernels.ipynb #21a911c1
 @dataclass(frozen=True)
 class RBF(Radial):
-    """The Gaussian kernel exp(−gamma |x − y|²)."""
+    """The Gaussian kernel exp(−gamma |x − y|²).
+
+    Parameters
+    ----------
+    gamma : float
+        Positive. `RBF.from_data` chooses it from the samples.
+
+    See Also
+    --------
+    Laplace, Matern : Sharper peaks, which notice finer detail and compress less well.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> kwnb.RBF(0.5)([0, 2], [0]).round(3)
+    array([[1.   ],
+           [0.135]])
+    >>> kwnb.RBF.from_data([0, 1, 3])
+    RBF(gamma=0.25)
+    """
 
     gamma: float
 
@@ -129,6 +167,15 @@ class RBF(Radial):
 
         Pass every sample that will be compared. The result is repeatable, and does not depend on the
         order of the samples or of their rows.
+
+        Parameters
+        ----------
+        *samples : arrays or tables of shape (nᵢ, d)
+        nan_policy : "raise" or "omit"
+
+        Returns
+        -------
+        RBF
         """
         if not samples:
             raise TypeError("RBF.from_data needs at least one sample.")
@@ -140,7 +187,26 @@ class RBF(Radial):
 # %% ../../nbs/api/01_kernels/03_kernels.ipynb #7a0c29c9
 @dataclass(frozen=True)
 class Laplace(Radial):
-    """The kernel exp(−gamma |x − y|), with the Euclidean norm."""
+    """The kernel exp(−gamma |x − y|), with the Euclidean norm.
+
+    It barely compresses, so samples of many thousands of points are slow or approximate.
+
+    Parameters
+    ----------
+    gamma : float
+        Positive.
+
+    See Also
+    --------
+    RBF : The usual choice.
+    Matern : `Matern(0.5, 1 / gamma)` is this kernel.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> kwnb.Laplace(0.2)([[0, 0]], [[3, 4]]).round(3)
+    array([[0.368]])
+    """
 
     gamma: float
 
@@ -153,7 +219,27 @@ class Laplace(Radial):
 # %% ../../nbs/api/01_kernels/03_kernels.ipynb #17cf9a59
 @dataclass(frozen=True)
 class Matern(Radial):
-    """The Matérn kernel of smoothness `nu` (0.5, 1.5 or 2.5), parametrised as in scikit-learn."""
+    """The Matérn kernel of smoothness `nu` (0.5, 1.5 or 2.5), parametrised as in scikit-learn.
+
+    With s = √(2 nu) |x − y| / length_scale, it is exp(−s) times 1, 1 + s or 1 + s + s²/3.
+
+    Parameters
+    ----------
+    nu : 0.5, 1.5 or 2.5
+    length_scale : float
+        Positive.
+
+    See Also
+    --------
+    Laplace : The case nu = 0.5.
+    RBF : The limit of large nu.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> kwnb.Matern(1.5, length_scale=2)([0], [0, 2]).round(3)
+    array([[1.   , 0.483]])
+    """
 
     nu: float
     length_scale: float
@@ -168,7 +254,30 @@ class Matern(Radial):
 # %% ../../nbs/api/01_kernels/03_kernels.ipynb #936de028
 @dataclass(frozen=True)
 class Polynomial(_OnVectors):
-    """The kernel (gamma x·y + coef0)^degree."""
+    """The kernel (gamma x·y + coef0)^degree.
+
+    A Gaussian under it holds the sample's moments up to order 2 × degree. Centre and scale the data
+    first: far from the origin its values are huge, and `bounds` are wide to match.
+
+    Parameters
+    ----------
+    degree : int
+        At least 1.
+    gamma : float
+        Positive.
+    coef0 : float
+        Not negative.
+
+    See Also
+    --------
+    Linear : Degree 1, computed in a way that keeps its digits far from the origin.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> kwnb.Polynomial(2, gamma=1, coef0=1)([[1, 2]], [[3, 0]])
+    array([[16.]])
+    """
 
     degree: int
     gamma: float
@@ -197,7 +306,22 @@ class Polynomial(_OnVectors):
 # %% ../../nbs/api/01_kernels/03_kernels.ipynb #cc65a559
 @dataclass(frozen=True)
 class Linear(_OnVectors):
-    """The kernel x·y, whose feature space is input space."""
+    """The kernel x·y, whose feature space is input space.
+
+    Under it a Gaussian has the sample's own mean and covariance, and the squared `distance` is the
+    Fréchet distance of FID, with the divisor n. Values must be below 1e150.
+
+    See Also
+    --------
+    RBF : Also sees differences that the mean and covariance miss.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> gaussian = kwnb.Gaussian.from_samples([1, 5], kernel=kwnb.Linear())
+    >>> gaussian.mean, gaussian.cov
+    (array([3.]), array([[4.]]))
+    """
 
     def _gram(self, X: Floats, Y: Floats) -> Floats:
         return squarable(X) @ squarable(Y).T

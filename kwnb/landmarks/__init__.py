@@ -8,6 +8,7 @@ __all__ = []
 # %% ../../nbs/api/02_landmarks/00_overview.ipynb #e070968b
 from kwnb.landmarks._centres import averaged_centres as averaged_centres
 from kwnb.landmarks._goals import (
+    Goal as Goal,
     goal_for_axes as goal_for_axes,
     goal_for_cover as goal_for_cover,
     goal_for_em as goal_for_em,
@@ -16,7 +17,7 @@ from kwnb.landmarks._goals import (
     goal_for_regression as goal_for_regression,
     goal_for_summary as goal_for_summary,
 )
-from kwnb.landmarks._pivoting import Basis as Basis, cover as cover
+from kwnb.landmarks._pivoting import Basis as Basis, cover as cover, pivot as pivot
 from kwnb.landmarks._principal import (
     PrincipalAxes as PrincipalAxes,
     most_axes as most_axes,

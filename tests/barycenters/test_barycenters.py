@@ -1,12 +1,22 @@
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import matrix_root, moments, multimarginal_on_the_line, quadratic_features
+from oracles import (
+    bures_squared,
+    gaussian_squared,
+    matrix_root,
+    moments,
+    multimarginal_on_the_line,
+    quadratic_features,
+    rbf,
+)
 from ot.gaussian import bures_wasserstein_barycenter
 from samples import clustered, parameters, random_gaussian, random_mixture
+from scipy.special import factorial
 
 from kwnb import RBF, AccuracyWarning, Gaussian, Linear, Mixture, Polynomial, barycenter, distance, transport
 from kwnb.barycenters import _fixed_points, _mixtures
+from kwnb.gaussians import summary_of
 
 SHARES = np.array([0.2, 0.3, 0.5])
 BOTH_SPACES = pytest.mark.parametrize("kernel", [RBF(0.5), Linear()], ids=repr)
@@ -29,8 +39,11 @@ def test_two_gaussians_meet_on_their_geodesic(kernel, split):
     assert [distance(a, centre), distance(centre, b)] == pytest.approx(
         distance(a, b) * np.array([0.3, 0.7]), abs=1e-6
     )
+    # Along faint axes the minimum is a flat valley, so the objective is far sharper than the position.
+    excess = objective(centre, [a, b], np.array([0.7, 0.3])) - 0.21 * distance(a, b) ** 2
+    assert abs(excess) <= split * (0.7 * a.error**2 + 0.3 * b.error**2) + 1e-12
     assert distance(centre, transport(a, b).interpolate(0.3)) < (
-        1e-3 if split and kernel != Linear() else 1e-6
+        3e-4 if split and kernel != Linear() else 1e-6
     )
 
 
@@ -195,3 +208,54 @@ def test_a_series_names_its_items():
 def test_mixtures_of_one_component_take_epsilon():
     middle = barycenter([Mixture([1], [Gaussian(x, 1)], ["T"]) for x in (0, 4)], epsilon=0.5)
     assert middle.names == ("T",) and middle.cov[0, 0] == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("seed", range(10))
+@BOTH_SPACES
+def test_a_debiased_barycenter_of_singular_inputs_tends_to_the_plain_one(kernel, seed):
+    items = [
+        Gaussian.from_samples(X, kernel=kernel) for X in np.random.default_rng(seed).normal(size=(3, 3, 5))
+    ]
+    debiased, plain = barycenter(items, SHARES, epsilon=1e-12, debiased=True), barycenter(items, SHARES)
+    assert objective(debiased, items) == pytest.approx(objective(plain, items), abs=1e-8)
+
+
+def test_two_samples_apart_meet_halfway_when_debiased():
+    samples = np.random.default_rng(0).normal(size=(2, 50, 2)) + [[[0, 0]], [[1, 0]]]
+    items = [Gaussian.from_samples(X, kernel=RBF(1)) for X in samples]
+    centre = barycenter(items, epsilon=1e-12, debiased=True)
+    assert objective(centre, items, np.full(2, 0.5)) == pytest.approx(
+        gaussian_squared(rbf(1), *samples) / 4, abs=1e-9
+    )
+
+
+def test_running_out_of_steps_on_a_rejected_guess_returns_the_best(monkeypatch):
+    monkeypatch.setattr(_fixed_points, "MOST_STEPS", 3)
+    steps = iter([(np.full((1, 1), x), objective) for x, objective in ((2.0, 5.0), (2.5, 4.0), (9.0, 7.0))])
+    with pytest.warns(AccuracyWarning, match="did not converge"):
+        assert _fixed_points._minimise(lambda F: next(steps), np.ones((1, 1)), 0.0).item() == 2.5
+
+
+@pytest.mark.parametrize("tol", [None, 0, 1e-3])
+def test_many_samples_share_a_narrow_span(tol):
+    """Against POT, on explicit features: on the line, those of RBF are Gaussians times powers of x."""
+    rng, powers = np.random.default_rng(0), np.arange(30)
+    samples, shares = rng.normal(size=(12, 60, 1)) * rng.uniform(0.5, 1, (12, 1, 1)), np.full(12, 1 / 12)
+    items = [Gaussian.from_samples(X, kernel=RBF(0.5), tol=tol) for X in samples]
+    features = np.exp(-(samples**2) / 2) * samples**powers / np.sqrt(factorial(powers))
+    means, covs = map(np.array, zip(*map(moments, features)))
+    best = bures_wasserstein_barycenter(means, covs + 1e-7 * np.eye(30), eps=1e-9)
+    expected = np.mean([bures_squared(*best, *pair) for pair in zip(means, covs)])
+    centre = barycenter(items)
+    assert len(summary_of(centre).table.points) < 40
+    whole = [Gaussian.from_samples(X, kernel=RBF(0.5), tol=0) for X in samples]
+    dropped = max(item.error for item in items) ** 2
+    assert objective(centre, whole, shares) == pytest.approx(expected, abs=2e-5 + dropped)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_barycenter_past_its_limit_is_refused_before_any_work(size, monkeypatch):
+    wide = Gaussian.from_samples(np.random.default_rng(0).normal(size=(600, 2)), kernel=RBF(1), tol=0)
+    monkeypatch.setattr(RBF, "_gram", lambda *_: pytest.fail("a kernel was evaluated"))
+    with pytest.raises(ValueError, match="sum to 10,200.*at most 10,000.*larger tol"):
+        barycenter([Mixture([1] * size, [wide] * size)] * 17)

@@ -87,6 +87,29 @@ def input_space(path):
     against_pot(100, 2, 8)
 
 
+def numpy_fid(X, Y):
+    A, B = np.cov(X.T, bias=True), np.cov(Y.T, bias=True)
+    roots = np.sqrt(np.linalg.eigvals(A @ B).real.clip(0))
+    return ((X.mean(axis=0) - Y.mean(axis=0)) ** 2).sum() + A.trace() + B.trace() - 2 * roots.sum()
+
+
+def many_features(path):
+    """Rectified features with a spectrum that falls as a power, like a network's last layer."""
+    rng, axes = np.random.default_rng(0), np.arange(1, 2049)[:, None]
+    X, Y = (
+        np.maximum(rng.normal(size=(10_000, 2048)) @ (rng.normal(size=(2048, 2048)) / axes**power), 0)
+        for power in (0.6, 0.7)
+    )
+    found, expected = [], []
+
+    def from_features():
+        found.append(kwnb.distance(*(kwnb.Gaussian.from_samples(Z, kernel=kwnb.Linear()) for Z in (X, Y))))
+
+    ours, theirs = beside(from_features, lambda: expected.append(numpy_fid(X, Y)))
+    note = f"d² off by {abs(found[0] ** 2 / expected[0] - 1):.0e} of itself"
+    faster("`Linear()`, 10,000 × 2,048 a side", ours, "NumPy's FID", theirs, 1.5, note)
+
+
 def million(path):
     tenth, data = moons_and_circles(100_000), moons_and_circles(1_000_000)
     ours = warm_seconds(lambda: from_arrays(10, *data), budget=3)
@@ -115,4 +138,4 @@ def first_call(path):
     at_most("first call, with imports and compilation", cold, "limit", 10, 1, f"{shown(warm)} once compiled")
 
 
-CASES = [plane, larger_plane, hipc_pair, digits, input_space, million, first_call]
+CASES = [plane, larger_plane, hipc_pair, digits, input_space, many_features, million, first_call]

@@ -1,5 +1,7 @@
 """Benchmarks of entropic costs, reweighting, barycenters and fitting."""
 
+from functools import partial
+
 import numpy as np
 from oracles import moons_and_circles, random_cov
 from ot.gaussian import bures_wasserstein_barycenter
@@ -8,7 +10,15 @@ from sklearn.datasets import make_circles
 import kwnb
 
 from .distances import from_arrays
-from .timing import at_most, beside, faster, interleaved_seconds, peak_megabytes, warm_seconds
+from .timing import (
+    at_most,
+    beside,
+    faster,
+    interleaved_seconds,
+    peak_megabytes,
+    product_seconds,
+    warm_seconds,
+)
 
 
 def entropic_and_weights(path):
@@ -37,6 +47,25 @@ def barycenter(path):
     faster("barycenter of 20 Gaussians in 50-D", ours, "POT", theirs, 2, note)
 
 
+def feature_barycenters(path):
+    rng, product = np.random.default_rng(0), product_seconds()
+    samples = rng.normal(size=(50, 500, 2)) * rng.uniform(0.8, 1.2, (50, 1, 2)) + rng.normal(
+        0, 0.3, (50, 1, 2)
+    )
+    many = [kwnb.Gaussian.from_samples(X, kernel=kwnb.RBF(0.5)) for X in samples]
+    case, note = (
+        "barycenter of 50 Gaussians of 500 points, 2-D",
+        f"ranks sum to {sum(g.rank for g in many):,}",
+    )
+    at_most(case, warm_seconds(lambda: kwnb.barycenter(many)), "matrix product", product, 2, note)
+    two = [kwnb.Gaussian.from_samples(rng.normal([x, 0], size=(50, 2)), kernel=kwnb.RBF(1)) for x in (0, 1)]
+    debiased = partial(kwnb.barycenter, two, epsilon=1e-12, debiased=True)
+    centre = debiased()
+    excess = sum(kwnb.distance(centre, g) ** 2 for g in two) / 2 - kwnb.distance(*two) ** 2 / 4
+    case, note = "debiased barycenter of two, 50 points, ε = 1e-12", f"objective off by {abs(excess):.0e}"
+    at_most(case, warm_seconds(debiased), "matrix product", product, 1, note)
+
+
 def fitting(path):
     X = make_circles(100_000, noise=0.05, factor=0.3, random_state=0)[0]
     model = kwnb.KernelGaussianMixture(2, kernel=kwnb.RBF(5), random_state=0)
@@ -45,4 +74,4 @@ def fitting(path):
     at_most("`KernelGaussianMixture`, 100,000 points", whole, "10,000 points", tenth, 10, note)
 
 
-CASES = [entropic_and_weights, barycenter, fitting]
+CASES = [entropic_and_weights, barycenter, feature_barycenters, fitting]

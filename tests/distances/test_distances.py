@@ -100,7 +100,9 @@ def test_the_exact_distance_is_inside_the_bounds(seed, tol):
     low, high = transport(a, b).bounds
     assert low <= np.sqrt(mixture_squared(rbf(gamma), X, labels_x, Y, labels_y)) <= high
     assert distance(a, Mixture.from_samples(X, labels_x, kernel=RBF(gamma), tol=0)) <= a.error + 1e-6
-    assert a.error**2 <= (tol or 1e-8)
+    for name, component in zip(a.names, a.components):  # tol is a share of the variance, not of k(x, x) = 1
+        variance = 1 - rbf(gamma)(X[labels_x == name], X[labels_x == name]).mean()
+        assert component.error**2 <= max((tol or 1e-8) * variance, 1e-12)
 
 
 def test_streamed_compression_keeps_its_bound():

@@ -1,11 +1,14 @@
 """The BLAS and LAPACK wrappers hand over bare addresses, so they must refuse any other array."""
 
+import _thread
+import threading
+
 import numpy as np
 import pytest
 
 from kwnb._support import _native
 
-ON_ONE = ["singular_values", "thin_svd", "eigenvalues", "semidefinite_factor"]
+ON_ONE = ["singular_values", "thin_svd", "eigenvalues", "eigenvectors", "semidefinite_factor"]
 ON_TWO = ["lower_times", "solve_lower", "add_square"]
 UNSAFE = {
     "float32": lambda M: M.astype(np.float32),
@@ -43,7 +46,7 @@ def test_shapes_must_agree(name):
         getattr(_native, name)(square(3), square(4))
 
 
-@pytest.mark.parametrize("name", ["eigenvalues", "semidefinite_factor"])
+@pytest.mark.parametrize("name", ["eigenvalues", "eigenvectors", "semidefinite_factor"])
 def test_a_symmetric_matrix_must_be_square(name):
     with pytest.raises(ValueError, match="shape"):
         getattr(_native, name)(np.ones((4, 3)))
@@ -54,3 +57,21 @@ def test_only_what_is_written_must_be_writable():
     assert _native.solve_lower(frozen(L), B.copy()) == pytest.approx(np.linalg.solve(L, B))
     with pytest.raises(ValueError, match="read-only"):
         _native.solve_lower(L, frozen(B))
+
+
+def test_ctrl_c_ends_the_wait_for_a_long_call():
+    started, release, ended = threading.Event(), threading.Event(), threading.Event()
+
+    def native():
+        started.set()
+        release.wait(60)
+        ended.set()
+
+    threading.Thread(target=lambda: started.wait(60) and _thread.interrupt_main()).start()
+    with pytest.raises(KeyboardInterrupt):
+        _native.stoppable(native, 10**7)
+    assert not ended.is_set()
+    release.set()
+    assert _native.stoppable(lambda: 7, 10**7) == 7
+    with pytest.raises(ZeroDivisionError):
+        _native.stoppable(lambda: 1 / 0, 10**7)
