@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -16,7 +17,9 @@ def interrupt_in(monkeypatch, module, name):
     function, calls, interrupted, late = getattr(module, name), itertools.count(), [], []
 
     def watched(*arguments):
-        late.extend(interrupted)
+        if interrupted:
+            late.append(name)
+            time.sleep(0.05)  # on a busy machine, the main thread may have to wait for a core to unwind
         if threading.current_thread() is threading.main_thread() and next(calls) == 2:
             interrupted.append(name)
             raise KeyboardInterrupt
