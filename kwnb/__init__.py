@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         Polynomial as Polynomial,
     )
     from .mixtures import Mixture as Mixture
+    from .storage import load as load, save as save
     from .studies import (
         Atlas as Atlas,
         Cohort as Cohort,
@@ -64,6 +65,7 @@ _EXPORTS = {
         "Atlas Cohort DistanceMatrix Estimate GroupTest Matching SubsamplingStudy TwoSampleResult "
         "cluster_pooled cross_distances estimate match pairwise_distances subsampling_study two_sample_test"
     ),
+    "storage": "load save",
     "_support": "AccuracyWarning",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

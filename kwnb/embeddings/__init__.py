@@ -9,7 +9,12 @@ __all__ = ['ConditionalEmbedding', 'CrossCovariance', 'Embedding', 'kernel_bayes
 from kwnb.embeddings._bayes import kernel_bayes as kernel_bayes
 from kwnb.embeddings._conditional import ConditionalEmbedding as ConditionalEmbedding, pairs_of as pairs_of
 from kwnb.embeddings._covariance import CrossCovariance as CrossCovariance
-from kwnb.embeddings._embedding import Embedding as Embedding
+from kwnb.embeddings._embedding import (
+    Embedding as Embedding,
+    embedding_of as embedding_of,
+    state_of as state_of,
+)
+from kwnb.embeddings._pairs import Product as Product, Side as Side, pack as pack
 
 # %% ../../nbs/api/08_embeddings/00_overview.ipynb #0ca3bfe3
 _all_ = ["ConditionalEmbedding", "CrossCovariance", "Embedding", "kernel_bayes"]

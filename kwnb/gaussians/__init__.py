@@ -21,6 +21,7 @@ from kwnb.gaussians._geodesics import (
     gaussian_map as gaussian_map,
     geodesic_point as geodesic_point,
 )
+from kwnb.gaussians._parts import parts_of as parts_of, summary_from as summary_from
 from kwnb.gaussians._stacks import nuclear_norms as nuclear_norms
 from kwnb.gaussians._summarising import summarise as summarise
 from kwnb.gaussians._summary import (

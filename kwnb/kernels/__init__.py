@@ -52,6 +52,7 @@ from kwnb.kernels._scaled import (
 from kwnb.kernels._values import (
     FULL_PRECISION as FULL_PRECISION,
     ROUGHEST as ROUGHEST,
+    a_few as a_few,
     not_semidefinite as not_semidefinite,
     squarable as squarable,
 )

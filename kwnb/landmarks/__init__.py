@@ -20,6 +20,7 @@ from kwnb.landmarks._goals import (
 from kwnb.landmarks._pivoting import Basis as Basis, cover as cover, pivot as pivot
 from kwnb.landmarks._principal import (
     PrincipalAxes as PrincipalAxes,
+    axes_of as axes_of,
     most_axes as most_axes,
     principal_axes as principal_axes,
     spanning_axes as spanning_axes,

@@ -8,7 +8,8 @@ __all__ = ['Atlas', 'Cohort', 'DistanceMatrix', 'Estimate', 'GroupTest', 'Matchi
            'subsampling_study', 'two_sample_test']
 
 # %% ../../nbs/api/09_studies/00_overview.ipynb #a4771938
-from kwnb.studies._atlas import Atlas as Atlas
+from kwnb.studies._atlas import Atlas as Atlas, Fitted as Fitted, fit_of as fit_of, with_fit as with_fit
+from kwnb.studies._charts import Chart as Chart
 from kwnb.studies._cohorts import Cohort as Cohort
 from kwnb.studies._estimates import Estimate as Estimate, estimate as estimate
 from kwnb.studies._features import cluster_pooled as cluster_pooled
