@@ -35,7 +35,7 @@ from kwnb._inputs import (
     read_sample,
     unpacked,
 )
-from kwnb._support import Floats, Indices, serial_blas
+from kwnb._support import Floats, Indices, serial_blas, thread_limit
 from kwnb.kernels import Kernel, Radial, default_kernel, default_takes_vectors, gram, takes_vectors
 from kwnb.landmarks import goal_for_em, principal_axes
 from kwnb.mixtures import mixture_of
@@ -148,6 +148,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.n_components, self.kernel, self.n_features = n_components, kernel, n_features
         self.n_init, self.random_state, self.nan_policy = n_init, random_state, nan_policy
 
+    @thread_limit(None)
     def fit(self, X: Any, y: Any = None) -> "KernelGaussianMixture":
         """Fit to X, of shape (n, d), and return this estimator; y is ignored."""
         size, n_axes, n_init = (
@@ -217,6 +218,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             read_queries(self._validated(X, False) if takes_vectors(self.kernel_) else X, self._like)
         )
 
+    @thread_limit(None)
     def _scaled(self, points: Points) -> Floats:
         """Scores with a total variance of 1, so that EM's small ridge means the same for any kernel."""
         return np.asarray(self._axes.scores(points) / np.sqrt(max(self._axes.variances.sum(), 1e-300)))

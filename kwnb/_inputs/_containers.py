@@ -88,6 +88,8 @@ def familiar(X: Any, name: str, only: list[Any] | None = None) -> Any:
 
     Of a table that has all the columns in `only`, the others may be left out.
     """
+    if type(X) is np.ndarray:
+        return _native_order(X)
     if isinstance(X, list | tuple):
         masked = len(X) and isinstance(X[0], np.ma.MaskedArray) and len({np.shape(row) for row in X}) == 1
         return _unmasked(np.ma.stack(X)) if masked else X

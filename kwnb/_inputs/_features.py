@@ -35,7 +35,11 @@ def positions(keys: list[Any], known: pd.Index, argument: str, where: str) -> li
         if not isinstance(key, Hashable):
             raise TypeError(f"{argument} must name a column; got {type(key).__name__}.")
         if key not in position:
-            raise ValueError(not_found(key, known, f"{argument}: column", where))
+            unsplit = " A single column suggests a file that was read with the wrong separator."
+            raise ValueError(
+                not_found(key, known, f"{argument}: column", where)
+                + unsplit * (len(known) == 1 and str(key) in str(known[0]))
+            )
         if key in repeated:
             raise ValueError(f"{argument}: more than one of {where} is called {key!r}. Rename or drop them.")
     return [position[key] for key in keys]

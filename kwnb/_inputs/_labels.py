@@ -26,9 +26,24 @@ def sorted_names(names: list[Any]) -> list[Any]:
         return sorted(names, key=lambda name: (type(name).__name__, str(name)))
 
 
+def _are_small_integers(labels: Any) -> bool:
+    """Whether they can be counted, which is quicker than hashing."""
+    if (
+        not isinstance(dtype := getattr(labels, "dtype", None), np.dtype)
+        or dtype.kind != "i"
+        or not len(labels)
+    ):
+        return False
+    values = np.asarray(labels)
+    return bool(values.min() >= 0 and values.max() < 4096)
+
+
 def encode(labels: Any) -> tuple[Indices, Names]:
     """A code for each label, and the distinct labels in sorted order."""
     labels = familiar(labels, "labels")
+    if _are_small_integers(labels):
+        present = np.bincount(values := np.asarray(labels)) > 0
+        return (present.cumsum() - 1)[values], tuple(np.flatnonzero(present).tolist())
     codes, distinct = pd.factorize(labels if hasattr(labels, "dtype") else pd.Series(list(labels)))
     distinct = pd.Index(distinct) if distinct.dtype.kind in "mM" else distinct  # item() would give integers
     found = [name.item() if isinstance(name, np.generic) else name for name in distinct]
@@ -46,7 +61,8 @@ def rows_by_code(codes: Indices, n_codes: int) -> list[Indices]:
 def warn_of_look_alikes(names: Names, what: str = "Labels") -> None:
     spellings = defaultdict(list)
     for name in names:
-        spellings[" ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()].append(name)
+        words = unicodedata.normalize("NFKC", str(name)).casefold().split()
+        spellings["".join(filter(str.isprintable, " ".join(words)))].append(name)
     for group in spellings.values():
         if len(group) > 1:
             warn(

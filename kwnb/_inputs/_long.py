@@ -157,7 +157,7 @@ def read_long(
     kept = complete_rows(parts, nan_policy, place=place)
     warn_of_look_alikes(sample_names, "Samples")
     warn_of_look_alikes(label_names)
-    table = Table(table.points[kept], table.columns)
+    table = Table(table.points.compress(kept, axis=0), table.columns)
     if label not in columns.features.columns:
         warn_of_label_column(table, labels[kept], label_names, "table")
     facts = [column[kept] for column in columns.covariates]

@@ -66,8 +66,8 @@ def _frame_values(frame: pd.DataFrame, name: str, widen: bool = True) -> Points:
 # %% ../../nbs/api/14_inputs/04_tables.ipynb #ca41f6b8
 def unpacked(X: Any, name: str) -> Any:
     """Points in any container as a DataFrame, a Series, an array, or the Python object that they were."""
-    if type(X) is np.ndarray and X.dtype.isnative:
-        return X
+    if type(X) in (np.ndarray, list):
+        return familiar(X, name)
     if is_anndata(X):
         return anndata_table(X, name)
     X = familiar(X, name)
@@ -111,7 +111,7 @@ def as_table(X: Any, name: str, *, vectors: bool = True, widen: bool = True) -> 
     Without `widen`, a matrix or a table whose numbers have one dtype keeps that dtype and its layout. It is
     not copied if it lies in one piece, in memory or in a mapped file.
     """
-    X = unpacked(X, name)
+    X = X if isinstance(X, pd.DataFrame) else unpacked(X, name)  # its values convert in any byte order
     if not widen and isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf":
         table = Table(np.asarray(X))
     elif not widen and isinstance(X, pd.DataFrame):

@@ -63,14 +63,14 @@ def _default_threads() -> int:
 
 
 @contextmanager
-def thread_limit(n_jobs: int | None) -> Iterator[None]:
-    """Cap the threads of all that this thread does in the block. None keeps the user's other limits."""
+def thread_limit(n_jobs: int | None) -> Iterator[int]:
+    """Cap the threads of a block or a function, and give their number. None keeps the user's other limits."""
     outer = _allowed.threads
     threads = (outer or _default_threads()) if n_jobs is None else _counted(int(n_jobs))
     _allowed.threads = threads = min(threads, outer or threads)
     try:
         with serial_blas() if max(blas_limits(), default=1) > threads else nullcontext():
-            yield
+            yield threads
     finally:
         _allowed.threads = outer
 

@@ -234,6 +234,11 @@ def test_empty_rows_and_columns_from_a_spreadsheet(read, features):
     assert len(long_of(read(spreadsheet(partly)), features, "omit").samples) == 11
 
 
+def test_a_file_that_was_not_split_into_columns():
+    with pytest.raises(ValueError, match="wrong separator"):
+        long_of(pd.read_csv(io.StringIO(CELLS.to_csv(sep=";"))))
+
+
 def test_an_empty_column_with_a_heading_is_left_out_with_a_warning():
     with pytest.warns(UserWarning, match="'CD19' is empty"):
         assert Cohort(CELLS.assign(CD19=np.nan), sample="file", label="gate").features == (
