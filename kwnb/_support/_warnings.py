@@ -34,8 +34,8 @@ class AccuracyWarning(UserWarning):
 
 # %% ../../nbs/api/15_support/01_warnings.ipynb #30f85b2e
 def warn(message: str, category: type[Warning] = AccuracyWarning) -> None:
-    """Issue a warning from the first frame outside kwnb."""
+    """Issue a warning from the first frame outside kwnb and the decorators that it uses."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("kwnb."):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(("kwnb.", "contextlib")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

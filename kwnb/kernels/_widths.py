@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/api/01_kernels/02_widths.ipynb #b4480723
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from scipy.spatial.distance import pdist
 
@@ -37,6 +40,10 @@ def column_spreads(points: Floats) -> Floats:
     return middle if middle.all() else np.where(middle > 0, middle, column_ranges(points))
 
 # %% ../../nbs/api/01_kernels/02_widths.ipynb #13f9b8c5
+def _named(columns: Sequence[Any]) -> str:
+    return f"column{'s' * (len(columns) > 1)} {listed(columns, 5)}"
+
+
 def _warn_of_wide_columns(table: Table, probe: Floats) -> None:
     widths = _middle_ranges(probe)
     order = np.argsort(-widths, kind="stable")[: np.count_nonzero(widths)]
@@ -52,8 +59,8 @@ def _warn_of_wide_columns(table: Table, probe: Floats) -> None:
             [(table.columns or range(len(widths)))[k] for k in part] for part in np.split(order, [n_wide])
         )
         warn(
-            f"Column {listed(wide, 5)} makes up over 99% of the squared distances between points, so a "
-            f"kernel chosen from them barely sees column {listed(narrow, 5)}. Put the columns on one scale, "
+            f"Over 99% of the squared distances between points comes from {_named(wide)}, so a kernel "
+            f"chosen from them barely sees {_named(narrow)}. Put the columns on one scale, "
             'the same for all samples, as Cohort does with scale="standard". If their units are as you mean '
             "them, pass a kernel of your own choosing, such as RBF(gamma)."
         )

@@ -44,6 +44,16 @@ class Reference:
         self.described = self.long(described.iloc[:-12])
 
 
+class ReadOnly(Reference):
+    def table(self, values, columns=MARKERS, reverse=False):
+        return self.column(values)
+
+    def column(self, values):
+        values = values.copy()
+        values.flags.writeable = False
+        return values
+
+
 class Contained(Reference):
     """Named columns, which second samples and queries have in reverse."""
 
@@ -172,9 +182,9 @@ def expected(call):
 
 @pytest.mark.filterwarnings("ignore::kwnb.AccuracyWarning")  # some queries lie far from so few points
 @pytest.mark.filterwarnings("ignore:.*min_points")
-@pytest.mark.parametrize("container", TABLES)
+@pytest.mark.parametrize("container", [*TABLES, "read-only"])
 @pytest.mark.parametrize("call", CALLS)
 def test_every_container_gives_the_result_of_bare_arrays(call, container):
-    found = np.asarray(CALLS[call](Contained(container)), float)
+    found = np.asarray(CALLS[call](ReadOnly() if container == "read-only" else Contained(container)), float)
     assert found.size and found.shape == expected(call).shape and np.isfinite(found).all()
     np.testing.assert_allclose(found, expected(call), rtol=1e-9, atol=1e-12)

@@ -84,7 +84,7 @@ CHOOSERS = {
 
 @pytest.mark.parametrize("chooser", CHOOSERS)
 def test_a_dominating_column_is_named_once(chooser):
-    with pytest.warns(AccuracyWarning, match="Column 'time' makes up.*'CD4'.*scale=\"standard\"") as caught:
+    with pytest.warns(AccuracyWarning, match="from column 'time', so.*'CD4'.*scale=\"standard\"") as caught:
         CHOOSERS[chooser]()
     assert [warning.filename for warning in caught if "'time'" in str(warning.message)] == [__file__]
 
@@ -96,10 +96,10 @@ def test_each_remedy_ends_the_warning():
 
 def test_two_wide_columns_and_a_masking_outlier():
     points = np.random.default_rng(0).normal(size=(500, 3))
-    with pytest.warns(AccuracyWarning, match="Column 2, 0 makes up.*sees column 1"):
+    with pytest.warns(AccuracyWarning, match="from columns 2, 0, so.*sees column 1"):
         RBF.from_data(points * [1e3, 1, 2e3])
     points[0, 1] = 1e7
-    with pytest.warns(AccuracyWarning, match="Column 0 makes up"):
+    with pytest.warns(AccuracyWarning, match="from column 0, so"):
         RBF.from_data(points * [1e3, 1, 1])
 
 
