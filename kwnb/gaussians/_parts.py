@@ -12,7 +12,7 @@ from typing import Any
 from kwnb._inputs import Names, Table
 from kwnb.gaussians._coordinates import Coordinates
 from kwnb.gaussians._expansions import Expansion
-from kwnb.gaussians._sketches import Sketch
+from kwnb.gaussians._sketches import LEADING, Sketch
 from kwnb.gaussians._summary import Summary
 from kwnb.kernels import Kernel
 
@@ -30,8 +30,17 @@ def parts_of(summary: Summary) -> dict[str, Any]:
         "factor": summary.factor,
         **{name: getattr(summary, name) for name in MEASURED},
         "variance": next(iter(summary.known_variance), None),
-        "sketch": summary.sketch and summary.sketch._asdict(),
+        "sketch": summary.sketch and summary.sketch._asdict() | {"leading": LEADING},
     }
+
+
+def _sketch_from(parts: Mapping[str, Any] | None) -> Sketch | None:
+    """A tail that was measured past another column would give wrong bounds, and no sketch only costs time."""
+    return (
+        Sketch(parts["mean"], parts["missed"], parts["tail"])
+        if parts and parts["leading"] == LEADING
+        else None
+    )
 
 
 def summary_from(kernel: Kernel, columns: Names | None, parts: Mapping[str, Any]) -> Summary:
@@ -44,5 +53,5 @@ def summary_from(kernel: Kernel, columns: Names | None, parts: Mapping[str, Any]
         parts["factor"],
         **{name: parts[name] for name in MEASURED},
         known_variance=[] if parts["variance"] is None else [parts["variance"]],
-        sketch=parts["sketch"] and Sketch(**parts["sketch"]),
+        sketch=_sketch_from(parts["sketch"]),
     )

@@ -12,7 +12,7 @@ import json
 import math
 import struct
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from tokenize import TokenError
 from typing import IO, Any, BinaryIO, NamedTuple
@@ -45,7 +45,7 @@ def _check_sizes(sizes: Mapping[str, int]) -> None:
     _check_limit("the archive", len(sizes), MOST_MEMBERS, "members")
     _check_limit("the archive", sum(sizes.values()), MOST_FILE_BYTES)
     for name in (HEADER, CHECKSUM):
-        _check_limit(name, sizes[name], MOST_HEADER_BYTES)
+        _check_limit(name, sizes.get(name, 0), MOST_HEADER_BYTES)
 
 # %% ../../nbs/api/10_storage/02_archive.ipynb #4168d23e
 def _checksum(digests: Mapping[str, str]) -> bytes:
@@ -103,31 +103,31 @@ def _parsing(what: str) -> Iterator[None]:
     except (
         *(zipfile.BadZipFile, struct.error, EOFError, TokenError, SyntaxError),
         *(ValueError, TypeError, LookupError, OverflowError, RuntimeError),
+        Warning,  # NumPy's, of an odd header, where warnings are errors
     ) as error:
         raise ValueError(f"{what} ({str(error)[:200] or type(error).__name__}).") from error
 
 # %% ../../nbs/api/10_storage/02_archive.ipynb #004f7e40
-def _directory(file: BinaryIO) -> zipfile.ZipFile:
-    """The zip file, once its members are known to fit in it and in the limits."""
-    if not (size := file.seek(0, io.SEEK_END)):
-        raise ValueError("it is empty.")
-    _check_limit("the file", size, MOST_FILE_BYTES + 1024 * MOST_MEMBERS)  # with room for zip's own records
-    with _parsing("it is truncated, or is not an .npz archive"):
-        archive = zipfile.ZipFile(file)
-    entries = archive.infolist()
+def _check_entries(entries: Sequence[zipfile.ZipInfo], size: int) -> None:
+    """Refuse members that do not fit in the limits, or in a file of this size."""
     sizes = {entry.filename: entry.file_size for entry in entries}
-    if lacking := [name for name in (HEADER, CHECKSUM) if name not in sizes]:
-        raise ValueError(f"it has no {lacking[0]}, so it is damaged or was not written by kwnb.save.")
     _check_sizes(sizes)
     if any(entry.compress_type != zipfile.ZIP_STORED for entry in entries):
         raise ValueError("it has compressed members, so it was altered or was not written by kwnb.save.")
     inside = all(0 <= e.header_offset < size and e.compress_size == e.file_size for e in entries)
     if not inside or len(sizes) < len(entries) or sum(sizes.values()) > size:
         raise ValueError("its list of members is damaged.")
-    return archive
+
+
+def _opened(file: BinaryIO, size: int) -> zipfile.ZipFile:
+    if not size:
+        raise ValueError("it is empty.")
+    _check_limit("the file", size, MOST_FILE_BYTES + 1024 * MOST_MEMBERS)  # with room for zip's own records
+    with _parsing("it is truncated, or is not an .npz archive"):
+        return zipfile.ZipFile(file)
 
 # %% ../../nbs/api/10_storage/02_archive.ipynb #d490f758
-def _declared(stream: IO[bytes], name: str, size: int) -> Declared:
+def _declared_by(stream: IO[bytes], name: str, size: int) -> Declared:
     with _parsing(f"its member {name!r} is damaged"):
         if (version := npy.read_magic(stream)) != (1, 0):
             raise ValueError(f".npy version {version}")
@@ -152,11 +152,14 @@ class Archive:
     """An intact file: its header, what its arrays declare, and a way to read them."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._zip = _directory(file)
+        size = file.seek(0, io.SEEK_END)
+        self._zip = _opened(file, size)
+        _check_entries([self._entry(HEADER)], size)
         text = self._text(HEADER)
         with _parsing("its header is not valid JSON"):
             self.header: dict[str, Any] = json.loads(text)
         _check_version(self.header)
+        _check_entries(self._zip.infolist(), size)
         names = [name for name in self._zip.namelist() if name != CHECKSUM]
         self.declared = {name.removesuffix(".npy"): self._declared(name) for name in names}
         if self._text(CHECKSUM) != _checksum({name: self._digest(name) for name in names}):
@@ -166,10 +169,17 @@ class Archive:
         with _parsing(f"its array {name!r} is damaged"), self._zip.open(f"{name}.npy") as stream:
             return npy.read_array(stream, allow_pickle=False)
 
+    def _entry(self, name: str) -> zipfile.ZipInfo:
+        try:
+            return self._zip.getinfo(name)
+        except KeyError:
+            raise ValueError(f"it has no {name}, so it is damaged or was not written by kwnb.save.") from None
+
     def _declared(self, name: str) -> Declared:
-        with _parsing(f"its member {name!r} is damaged"), self._zip.open(name) as stream:
+        entry = self._entry(name)
+        with _parsing(f"its member {name!r} is damaged"), self._zip.open(entry) as stream:
             start = io.BytesIO(stream.read(1024))
-        return _declared(start, name, self._zip.getinfo(name).file_size)
+        return _declared_by(start, name, entry.file_size)
 
     def _text(self, name: str) -> bytes:
         shape, dtype = self._declared(name)

@@ -20,7 +20,8 @@ import pandas as pd
 
 # %% ../../nbs/api/10_storage/03_names.ipynb #d433f5b9
 _known_zones = cache(zoneinfo.available_timezones)
-CALENDAR = r"[YQW]-[A-Z]{3}|M|D"  # periods whose names mean the same in every pandas
+CALENDAR = r"[YQW]-[A-Z]{3}|M|D"
+MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 
 
 def _moment(name: datetime) -> dict[str, Any]:
@@ -41,6 +42,8 @@ def _timestamp(value: str, unit: str, zone: str | None) -> Any:
 def _period(value: int, unit: str) -> Any:
     if not re.fullmatch(CALENDAR, unit):
         raise ValueError(f"a period must be a year, a quarter, a month, a week or a day; got {unit!r}")
+    if unit.startswith("Y-"):  # no spelling of a year suits both pandas 2.1 and pandas 3
+        return pd.Period(ordinal=value, freq=pd.offsets.YearEnd(month=MONTHS.index(unit[2:]) + 1))
     return pd.Period(ordinal=value, freq=unit)
 
 # %% ../../nbs/api/10_storage/03_names.ipynb #33530fba

@@ -20,7 +20,7 @@ from typing import BinaryIO
 def _mode_to_keep(target: Path, path: str) -> int | None:
     """The permissions of the file that is there, if there is one and it may be replaced."""
     try:
-        mode = target.stat().st_mode
+        mode = target.stat().st_mode if os.path.basename(path) else stat.S_IFDIR
     except FileNotFoundError:
         return None
     if stat.S_ISDIR(mode):

@@ -75,7 +75,7 @@ A_SCALE = a_value("a finite, positive number", lambda value: _is_real(value) and
 def a_name(value: Any, where: Where) -> Any:
     try:
         return read_name(value)
-    except (ValueError, TypeError, LookupError, OverflowError) as error:
+    except (ValueError, TypeError, LookupError, OverflowError, NotImplementedError) as error:
         where.require(False, f"is not a valid name ({str(error)[:200]})")
 
 # %% ../../nbs/api/10_storage/04_rules.ipynb #51206d23

@@ -142,6 +142,8 @@ def kernel_from(record: Mapping[str, Any], given: Any) -> Kernel:
         )
     if tag == "product":
         return _product_from(record, given)
+    if isinstance(given, tuple):
+        raise ValueError("it is not a joint, so it has one kernel and not a pair.")
     if tag == "custom":
         return _checked_custom(record, given)
     if tag == "scaled_rbf":

@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/api/10_storage/08_studies.ipynb #a61ad3a0
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kwnb._inputs import Table
+from kwnb._inputs import Names, Table
 from kwnb.kernels import Kernel, same_value
 from kwnb.landmarks import axes_of
 from kwnb.storage._names import written_name
@@ -78,6 +78,12 @@ def _covariate_from(record: Mapping[str, Any]) -> Any:
     levels = pd.Index(categories, tupleize_cols=False)
     return pd.Categorical.from_codes([codes[value] for value in values], levels, record["ordered"])
 
+
+def _covariates_from(records: Sequence[Mapping[str, Any]], samples: Names) -> pd.DataFrame:
+    index = pd.Index(samples, name="sample", tupleize_cols=False)
+    table = pd.DataFrame(dict(enumerate(map(_covariate_from, records))), index)
+    return table.set_axis(pd.Index([record["name"] for record in records], tupleize_cols=False), axis=1)
+
 # %% ../../nbs/api/10_storage/08_studies.ipynb #436e838f
 def matrix_record(matrix: DistanceMatrix) -> dict[str, Any]:
     debiased = None
@@ -95,9 +101,6 @@ def matrix_record(matrix: DistanceMatrix) -> dict[str, Any]:
 
 
 def matrix_from(record: Mapping[str, Any]) -> DistanceMatrix:
-    covariates = pd.DataFrame(index=pd.Index(record["names"], name="sample", tupleize_cols=False))
-    for covariate in record["covariates"]:
-        covariates[covariate["name"]] = _covariate_from(covariate)
     debiased, level = record["debiased"], record["noise_level"]
     return DistanceMatrix(
         record["names"],
@@ -107,5 +110,5 @@ def matrix_from(record: Mapping[str, Any]) -> DistanceMatrix:
         _values=record["values"],
         _estimates=debiased and (debiased["squared"], debiased["standard_error"]),
         _noise=None if level is None else partial(float, level),
-        _covariates=covariates,
+        _covariates=_covariates_from(record["covariates"], record["names"]),
     )
