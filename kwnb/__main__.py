@@ -9,12 +9,14 @@ __all__ = []
 import argparse
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
 
 from kwnb.distances import transport
 from kwnb.kernels import RBF
 from kwnb.mixtures import Mixture
+from kwnb.studies import estimate
 
 # %% ../nbs/api/13_demo.ipynb #0af61127
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -28,16 +30,24 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     images, digits = load_digits(return_X_y=True)
     kernel, half = RBF.from_data(images), len(images) // 2
-    a = Mixture.from_samples(images[:half], digits[:half], kernel=kernel)
-    b = Mixture.from_samples(images[half:], digits[half:], kernel=kernel)
-    result = transport(a, b)
+    first, rest = slice(half), slice(half, None)
+    shuffled = np.random.default_rng(0).permutation(len(images))
 
-    print(
-        f"Handwritten digits: the first {half} images against the other {len(images) - half}, under {kernel}"
+    print("Handwritten digits. How far apart are the distributions?")
+    pairs = {"two random halves": (shuffled[first], shuffled[rest]), "first and second half": (first, rest)}
+    for name, (ours, theirs) in pairs.items():
+        found = estimate(images[ours], images[theirs], kernel=kernel)
+        low, high = found.interval()
+        print(f"{name:<22} squared {found.squared:7.4f}, 95% interval {low:7.4f} to {high:.4f}")
+
+    result = transport(
+        *(Mixture.from_samples(images[rows], digits[rows], kernel=kernel) for rows in (first, rest))
     )
-    print(f"distance  {result.distance:.8f}")
-    print("bounds    {:.8f} to {:.8f}\n".format(*result.bounds))
-    print(result.to_frame().to_string(index=False, float_format="{:.4f}".format))
+    moves = result.to_frame()
+    print("\nWhat moves where from the first half to the second? This distance includes sampling noise.")
+    print("distance {:.6f}, bounds {:.6f} to {:.6f}".format(result.distance, *result.bounds))
+    print(moves[moves["mass"] >= 0.01].to_string(index=False, float_format="{:.4f}".format))
+    print(f"Smaller moves carry the other {moves['mass'][moves['mass'] < 0.01].sum():.1%} of the mass.")
     figure = Figure(figsize=(6.4, 4.2), layout="constrained")
     result.plot(figure.subplots())
     figure.savefig(path, dpi=150)

@@ -91,13 +91,13 @@ def _fit(atlas: "Atlas", samples: Any) -> Fitted:
         streams = [
             stream._replace(scaling=(centre, width) if atlas.scale else None) for stream in named.values()
         ]
-        ranks = row_ranks(streams)
-        probe = probe_of(streams, ranks)
+        ranks, masses = row_ranks(streams), np.array([1 / len(stream.rows) for stream in streams])
+        probe = probe_of(streams, ranks, masses)
         if (probe.points == probe.points[0]).all():
             raise ValueError("All rows of all samples are equal, so there is nothing to tell them apart by.")
         kernel = atlas.kernel or default_kernel(even_rows(streams, ranks, min(sum(map(len, ranks)), 1000)))
         warn_if_too_narrow(kernel, probe.points)
-        chart = fit_chart(streams, probe, kernel, rank, atlas.random_state)
+        chart = fit_chart(streams, masses, probe, kernel, rank, atlas.random_state)
     return Fitted(chart, probe.columns, centre, width, tuple(named), *place(chart, streams, atlas.n_jobs))
 
 # %% ../../nbs/api/09_studies/05_atlas.ipynb #84fa41e1

@@ -64,32 +64,34 @@ class Chart:
 PROBE, FAINTEST = 4096, 1e-7
 
 
-def _moments(axes: PrincipalAxes, streams: Sequence[Stream]) -> tuple[Floats, Floats]:
-    pieces = [(stream, chunk) for stream in streams for chunk in stream.chunks()]
-    runs = batches([chunk.stop - chunk.start for _, chunk in pieces], 2048)
+def _moments(axes: PrincipalAxes, streams: Sequence[Stream], masses: Floats) -> tuple[Floats, Floats]:
+    pieces = [(stream, chunk, mass) for stream, mass in zip(streams, masses) for chunk in stream.chunks()]
+    runs = batches([chunk.stop - chunk.start for _, chunk, _ in pieces], 2048)
 
     def of(run: slice) -> Floats:
-        z = axes.scores(np.concatenate([stream.take(chunk) for stream, chunk in pieces[run]]))
-        roots = np.concatenate([np.full(c.stop - c.start, len(s.rows) ** -0.5) for s, c in pieces[run]])
+        z = axes.scores(np.concatenate([stream.take(chunk) for stream, chunk, _ in pieces[run]]))
+        roots = np.concatenate([np.full(c.stop - c.start, mass**0.5) for _, c, mass in pieces[run]])
         rows = np.column_stack([roots, z * roots[:, None]])
-        return rows.T @ rows
+        return np.asarray(rows.T @ rows)
 
     groups = [runs[k::8] for k in range(min(len(runs), 8))]
     sums = reduce(np.add, parallel_map(lambda group: reduce(np.add, map(of, group)), groups, "Fitting"))
-    mean = sums[0, 1:] / len(streams)
-    return mean, sums[1:, 1:] / len(streams) - np.outer(mean, mean)
+    mean = sums[0, 1:] / sums[0, 0]
+    return mean, sums[1:, 1:] / sums[0, 0] - np.outer(mean, mean)
 
 
-def probe_of(streams: Sequence[Stream], ranks: Sequence[Indices]) -> Table:
-    """Even steps through the pooled rows, with each sample weighing the same."""
-    masses = np.concatenate([np.full(len(r), 1 / len(r)) for r in ranks])
-    return even_rows(streams, ranks, min(PROBE, 2 * len(masses)), masses)
+def probe_of(streams: Sequence[Stream], ranks: Sequence[Indices], masses: Floats) -> Table:
+    """Even steps through the pooled rows."""
+    of_rows = masses.repeat([len(r) for r in ranks])
+    return even_rows(streams, ranks, min(PROBE, 2 * len(of_rows)), of_rows)
 
 
-def fit_chart(streams: Sequence[Stream], probe: Table, kernel: Kernel, rank: int, seed: Seed) -> Chart:
+def fit_chart(
+    streams: Sequence[Stream], masses: Floats, probe: Table, kernel: Kernel, rank: int, seed: Seed
+) -> Chart:
     distinct = probe.points[np.append(True, (probe.points[1:] != probe.points[:-1]).any(axis=1))]
     span = spanning_axes(kernel, averaged_centres(distinct, rank, np.random.default_rng(seed)))
-    return Chart(turned(span, *_moments(span, streams), rank * (len(distinct) > 1), FAINTEST))
+    return Chart(turned(span, *_moments(span, streams, masses), rank * (len(distinct) > 1), FAINTEST))
 
 # %% ../../nbs/api/09_studies/04_charts.ipynb #acdd1a84
 def _place_batch(task: tuple[Chart, Sequence[Stream]]) -> Floats:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from kwnb._inputs import Names, encode, listed
 from kwnb._support import Floats, Indices
@@ -43,10 +44,10 @@ def _regressors(column: pd.Series) -> Floats:
     return np.asarray(codes[:, None] == np.arange(1, len(levels)), float)
 
 # %% ../../nbs/api/09_studies/06_designs.ipynb #14261ae2
-def _within_blocks(values: Floats, block: Indices) -> Floats:
-    sums = np.zeros((block.max() + 1, values.shape[1]))
-    np.add.at(sums, block, values)
-    return np.asarray(values - (sums / np.bincount(block)[:, None])[block])
+def _within_blocks(values: Floats, block: Indices, weights: Floats | None = None) -> Floats:
+    weights = np.ones(len(block)) if weights is None else weights
+    means = sparse.csr_array((weights / np.bincount(block, weights)[block], (block, np.arange(len(block)))))
+    return np.asarray(values - (means @ values)[block])
 
 
 def _span(left: Floats, whole: Floats) -> Floats:
@@ -69,6 +70,18 @@ class Design(NamedTuple):
     def residuals(self, values: Floats) -> Floats:
         values = _within_blocks(values, self.block)
         return np.asarray(values - self.nuisance @ (self.nuisance.T @ values))
+
+    def weighted_residuals(self, values: Floats, weights: Floats) -> Floats:
+        """What weighted least squares leaves of each column, times the roots of the weights."""
+        roots = np.sqrt(weights)[:, None]
+        values, others = (roots * _within_blocks(M, self.block, weights) for M in (values, self.nuisance))
+        others = _span(others, others)
+        return np.asarray(values - others @ (others.T @ values))
+
+    @property
+    def freedom(self) -> int:
+        """What the nuisance leaves of the number of samples."""
+        return len(self.block) - int(self.block.max()) - 1 - int(self.nuisance.shape[1])
 
 # %% ../../nbs/api/09_studies/06_designs.ipynb #bbdf4bcf
 def _checked_levels(column: pd.Series) -> Names | None:

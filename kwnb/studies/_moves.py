@@ -60,7 +60,8 @@ def _share_noise(x: Divided, y: Divided, costs: Floats, plain: float) -> tuple[f
     ]
     values = np.array([np.vdot(_plan(ours, theirs, costs), costs) for ours, theirs in zip(*draws)])
     bias = float(values.mean() - plain) / (math.sqrt(2) - 1)
-    return bias, float(values.var(ddof=1)) + (bias / 2) ** 2
+    spread = float(values.std(ddof=1))
+    return bias, (spread + min(abs(bias), 2 * spread)) ** 2
 
 # %% ../../nbs/api/09_studies/02_moves.ipynb #02ab1694
 class Moves(NamedTuple):

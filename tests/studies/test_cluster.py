@@ -1,5 +1,6 @@
 import os
 import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import joblib
@@ -37,13 +38,8 @@ class Treacherous(kwnb.Kernel):
         return True
 
 
-def test_dask_gives_the_same_matrix_though_a_worker_is_killed(tmp_path):
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame({"x": rng.normal(size=10_000), "sample": np.arange(10).repeat(1000)})
-    table = table.assign(gate=table["x"] > 0, x=table["x"] + table["sample"] / 5)
-    cohort = kwnb.Cohort(table, sample="sample", label="gate", kernel=Treacherous(tmp_path))
-    local = cohort.pairwise()
-    assert not list(tmp_path.iterdir())
+@contextmanager
+def on_dask(folder):
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
@@ -51,13 +47,41 @@ def test_dask_gives_the_same_matrix_though_a_worker_is_killed(tmp_path):
     }
     with (
         LocalCluster(
-            n_workers=2, threads_per_worker=1, local_directory=tmp_path / "dask", **loopback
+            n_workers=2, threads_per_worker=1, local_directory=folder / "dask", **loopback
         ) as cluster,
         Client(cluster),
         joblib.parallel_config(backend="dask"),
     ):
+        yield
+
+
+def test_dask_gives_the_same_matrix_though_a_worker_is_killed(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=10_000), "sample": np.arange(10).repeat(1000)})
+    table = table.assign(gate=table["x"] > 0, x=table["x"] + table["sample"] / 5)
+    cohort = kwnb.Cohort(table, sample="sample", label="gate", kernel=Treacherous(tmp_path))
+    local = cohort.pairwise()
+    assert not list(tmp_path.iterdir())
+    with on_dask(tmp_path):
         remote = cohort.pairwise()
     np.testing.assert_allclose(remote.values, local.values, rtol=1e-9)
     records = list(tmp_path.glob("*.calls"))
     assert (tmp_path / "killed").exists() and len(records) >= 2
     assert max(int(size) for record in records for size in record.read_text().split()) < 100  # landmarks
+
+
+def test_estimates_and_the_atlas_run_on_dask(tmp_path):
+    rng = np.random.default_rng(0)
+    samples = [rng.normal(k / 5, 1, (1500, 2)) for k in range(5)]
+    table = pd.DataFrame(np.vstack(samples)).assign(
+        sample=np.arange(5).repeat(1500), gate=rng.random(7500) < 0.5
+    )
+    (tmp_path / "killed").touch()  # so the kernel only records
+    cohort = kwnb.Cohort(table, sample="sample", label="gate", kernel=Treacherous(tmp_path))
+    atlas = kwnb.Atlas(kernel=cohort.kernel, rank=8).fit(samples)
+    jobs = [lambda: atlas.transform(samples), lambda: cohort.pairwise(debiased=True).standard_error]
+    local = [job() for job in jobs]
+    with on_dask(tmp_path):
+        for job, expected in zip(jobs, local):
+            np.testing.assert_allclose(job(), expected, rtol=1e-8, atol=1e-12)
+            assert [record.unlink() for record in tmp_path.glob("*.calls")]

@@ -78,8 +78,20 @@ def test_bad_input():
 
 def test_the_result_shows_itself():
     matching = match(on_a_line([1, 1], [0, 10], ["$a_$", "<i>"]), on_a_line([1, 1, 1], [9, 1, 99], "pqr"))
-    assert "&lt;i&gt;" in matching._repr_html_() and "unmatched: &#x27;r&#x27;." in matching._repr_html_()
+    assert "&lt;i&gt;" in matching._repr_html_() and "further: &#x27;r&#x27;." in matching._repr_html_()
     ax = matching.plot(Figure().subplots())
     ax.figure.draw_without_rendering()
     assert ax.collections[0].get_offsets().tolist() == [[1, 0], [0, 1], [1, 2]]
     assert not matching.plan.flags.writeable
+
+
+def test_a_match_is_uncertain_by_its_margin_not_by_its_unmatched_mass():
+    known = Mixture([1, 1], [Gaussian([x, 0], np.eye(2)) for x in (0, 10)], ["T", "B"])
+    new = Mixture([1, 1, 1], [Gaussian(mean, np.eye(2)) for mean in ([0, 9], [10, 9], [5.2, 0])])
+    matching = match(known, new)
+    table = matching.to_frame()
+    assert (
+        table["uncertain"].tolist() == [False, False, True]
+        and table["unmatched"][0] > 0.9 * table["weight"][0]
+    )
+    assert "further: 2." in matching._repr_html_()

@@ -1,0 +1,271 @@
+import pickle
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from studies.test_estimates import Cauchy
+
+import kwnb
+from kwnb import RBF, Cohort, Laplace, Linear
+from kwnb.studies._designs import design_of
+from kwnb.studies._permutations import Shuffles, statistics
+from kwnb.studies._shares import share_pvalue
+
+UNEQUAL = np.repeat([30, 300], [5, 11])
+
+
+def study(rng, sizes, dimension=3, donors=0.0, **covariates):
+    """A table of like samples, with two populations and these values of each covariate."""
+    index = np.repeat(np.arange(len(sizes)), sizes)
+    X = rng.normal(size=(len(index), dimension)) + donors * rng.normal(size=(len(sizes), dimension))[index]
+    table = pd.DataFrame(X, columns=list("uvwxyz")[:dimension])
+    described = {name: pd.Series(values).array[index] for name, values in covariates.items()}
+    return table.assign(file=index, gate=np.where(rng.random(len(index)) < 0.3, "B", "T"), **described)
+
+
+def cohort_of(table, labelled=False, **options):
+    features = [key for key in "uvwxyz" if key in table]
+    covariates = [key for key in table if key not in [*features, "file", "gate"]]
+    label = "gate" if labelled else None
+    return Cohort(table, sample="file", label=label, features=features, covariates=covariates, **options)
+
+
+@pytest.fixture(scope="module")
+def stimulated():
+    cells = kwnb.datasets.stimulated_cells()
+    return Cohort(cells, sample="file", label="cell type", covariates=["donor", "condition"])
+
+
+def test_the_simulated_study_is_answered_without_compressing(stimulated, monkeypatch):
+    monkeypatch.setattr("kwnb.studies._members.summarise", None)
+    table = stimulated.test("condition", within="donor").by_population
+    assert table.query("adjusted < 0.05").index.tolist() == ["B cells"]
+    assert table.query("share_adjusted < 0.05 and share_change > 0").index.tolist() == ["NK cells"]
+    cells = stimulated.test("condition", within="donor", population="B cells")
+    assert (cells.pvalue, cells.effect) == tuple(table.loc["B cells", ["pvalue", "effect"]])
+    assert cells.by_feature.index[0] == "pS6" and cells.by_feature["share"].sum() == pytest.approx(1)
+    assert cells.by_feature["shift"]["pS6"] == pytest.approx(1.5, abs=0.1)
+    assert cells.pvalue == cells.least_pvalue == 2 / 256 and len(cells.null) == 255
+    stimulated.plot(Figure().subplots(), color="condition")
+    assert "stimulated" in stimulated._repr_html_()
+
+
+@pytest.mark.parametrize("levels", [2, 4, 14])
+def test_the_statistic_and_effect_are_the_formulas(levels):
+    rng, n = np.random.default_rng(0), 30
+    table = pd.DataFrame({"by": [f"g{k % levels:02}" for k in range(n)], "age": rng.normal(size=n)})
+    table["site"], V, noise = np.arange(n) // 15, rng.normal(size=(n, 6)), rng.random(n)
+    nuisance = np.column_stack([pd.get_dummies(table["site"]), table["age"]]).astype(float)
+    R = np.eye(n) - nuisance @ np.linalg.pinv(nuisance)
+    X = R @ pd.get_dummies(table["by"], drop_first=True).to_numpy(float)
+    G, H, above = R @ (V @ V.T - np.diag(noise)) @ R, X @ np.linalg.pinv(X), np.triu_indices(n, 1)
+    shuffles = Shuffles(design_of(table, "by", ["site"], ["age"]), 20, 0)
+    terms = [(H[np.ix_(order, order)] * G)[above] for order in shuffles.orders]
+    outcome = shuffles.test(V, noise)
+    np.testing.assert_allclose(outcome.values, [t.sum() / np.linalg.norm(t) for t in terms])
+    assert outcome.effect == pytest.approx(
+        (X.T @ G @ X).item() / (X**2).sum() ** 2 if levels == 2 else np.vdot(H, G) / n
+    )
+    assert (table["site"].to_numpy()[shuffles.orders] == table["site"].to_numpy()).all()
+
+
+@pytest.mark.parametrize("size, total, least", [(3, 20, 0.1), (2, 15, 1 / 15)])
+def test_few_arrangements_are_all_used(size, total, least):
+    V = np.random.default_rng(0).normal(size=(6, 4))
+    outcome = Shuffles(design_of(pd.DataFrame({"by": np.arange(6) < size}), "by", [], []), 999, 0).test(
+        V, np.zeros(6)
+    )
+    contrasts = [np.isin(np.arange(6), chosen) - size / 6 for chosen in combinations(range(6), size)]
+    G = (V - V.mean(0)) @ (V - V.mean(0)).T
+    every = np.array([statistics(G, c[:, None], np.arange(6)[None])[0] for c in contrasts])
+    np.testing.assert_allclose(np.sort(outcome.values), np.sort(every))
+    assert len(every) == total and outcome.least_pvalue == pytest.approx(least)
+    assert outcome.pvalue == np.mean(every >= every[0] - 1e-9)
+
+
+def test_false_alarms_between_small_and_large_samples():
+    # With no differences between donors, sample size is all that sets the groups apart: the hardest case.
+    rng = np.random.default_rng(0)
+    tables = (study(rng, UNEQUAL, small=UNEQUAL < 100) for _ in range(200))
+    results = [cohort_of(table, True, kernel=RBF(0.15)).test("small", n_permutations=199) for table in tables]
+    assert np.mean([result.pvalue <= 0.05 for result in results]) <= 0.09
+    flagged = [(result.by_population[["adjusted", "share_adjusted"]] <= 0.05).any() for result in results]
+    assert np.mean(flagged, axis=0).max() <= 0.09
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize("share, scatter", [(0.01, 0), (0.1, 0), (0.01, 0.5), (0.3, 0.3)])
+def test_false_alarms_for_a_share(share, scatter, paired):
+    rng, sizes = np.random.default_rng(0), np.tile([30, 300], 8) if paired else UNEQUAL
+    table = pd.DataFrame({"small": sizes < 100, "donor": np.arange(16) // 2})
+    shuffles = Shuffles(design_of(table, "small", ["donor"] * paired, []), 255, 0)
+    draws = rng.binomial(sizes, (share * rng.lognormal(0, scatter, (400, 16))).clip(max=1))
+    assert np.mean([share_pvalue(shuffles, counts, sizes) <= 0.05 for counts in draws]) <= 0.09
+
+
+def test_a_confounder_is_adjusted_for():
+    rng, ill, alarms = np.random.default_rng(0), np.arange(20) < 8, []
+    for _ in range(150):
+        table = study(rng, rng.integers(30, 120, 20), donors=0.1, ill=ill, age=rng.normal(50 + 12 * ill, 8))
+        cohort = cohort_of(table.assign(u=table["u"] + 0.04 * table["age"]), kernel=RBF(0.15))
+        alarms.append(
+            [cohort.test("ill", adjust=key, n_permutations=199).pvalue <= 0.05 for key in ("age", None)]
+        )
+    adjusted, naive = np.mean(alarms, axis=0)
+    assert adjusted <= 0.09 and naive > 0.4
+
+
+def test_a_change_of_correlation_alone_is_found():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(20):
+        table = study(rng, rng.integers(100, 400, 12), donors=0.05, ill=np.arange(12) < 5)
+        table["v"] = np.where(table["ill"], 0.6 * table["u"] + 0.8 * table["v"], table["v"])
+        found.append(cohort_of(table).test("ill").pvalue <= 0.05)
+    assert np.mean(found) >= 0.8
+
+
+@pytest.mark.parametrize("kernel", [None, Laplace(0.3), Linear(), Cauchy()], ids=repr)
+def test_features_have_their_sign_and_the_tables_units(kernel):
+    dose = pd.Categorical(["none", "high"] * 4, ["unused", "none", "high"])
+    table = study(np.random.default_rng(0), [500, 300] * 4, 4, dose=dose)
+    table.loc[table["dose"] == "high", "v"] -= 1
+    table.loc[table["dose"] == "high", "x"] *= 1.8
+    result = cohort_of(table.assign(v=100 * table["v"]), kernel=kernel, scale="standard").test("dose")
+    features = result.by_feature
+    assert (
+        result.reference == "none"
+        and set(features.index[:2]) == {"v", "x"}
+        and features["share"].iloc[2] < 0.1
+    )
+    assert [features["shift"]["v"], features["spread"]["x"]] == pytest.approx([-100, 0.8], rel=0.12)
+
+
+def test_a_number_is_tested_per_unit_and_more_levels_name_the_furthest():
+    days = pd.to_datetime("2020-01-01") + pd.to_timedelta(np.arange(9), "D")
+    table = study(np.random.default_rng(0), [2000] * 9, dose=np.arange(9), site=list("abc") * 3, day=days)
+    table["u"] += 0.05 * table["dose"]
+    table["w"] += table["site"].map({"a": 0, "b": 0.3, "c": -0.6})
+    cohort = cohort_of(table, kernel=Linear())
+    trend, sites = cohort.test("dose", within="site"), cohort.test("site", adjust=["dose"])
+    assert trend.reference is None and trend.effect == pytest.approx(0.05**2, rel=0.25)
+    assert trend.by_feature["shift"]["u"] == pytest.approx(0.05, rel=0.15)
+    assert cohort.test("day", within="site").effect == pytest.approx(trend.effect)
+    assert sites.by_feature["level"].iloc[0] == "c" and sites.by_feature["shift"]["w"] == pytest.approx(
+        -0.6, abs=0.05
+    )
+
+
+def test_samples_that_lack_a_population_are_left_out_and_counted():
+    table = study(np.random.default_rng(0), [100] * 10, ill=[False, True] * 5, donor=np.arange(10) // 2)
+    table.loc[table["file"] < 3, "gate"] = "T"
+    table.loc[table["ill"] & (table.index % 10 == 0), "gate"] = "blasts"
+    table.loc[table["gate"] == "B", ["u", "v", "w"]] = 1.0
+    cohort = cohort_of(table, True)
+    rows = cohort.test("ill", within="donor").by_population
+    assert rows["left_out"].to_dict() == {"B": 3, "T": 0, "blasts": 5} and rows["pvalue"]["B"] == 1
+    assert np.isnan(rows["pvalue"]["blasts"]) and rows["share_pvalue"]["blasts"] == 2 / 32
+    with pytest.raises(ValueError, match="5 of the samples have two points of population 'blasts'"):
+        cohort.test("ill", population="blasts")
+
+
+def test_the_order_of_rows_and_columns_does_not_matter():
+    table = study(np.random.default_rng(0), UNEQUAL, small=UNEQUAL < 100)
+    tidy = cohort_of(table, True).test("small")
+    untidy = Cohort(table.iloc[::-1, ::-1], sample="file", label="gate", covariates="small").test("small")
+    pd.testing.assert_frame_equal(tidy.by_population, untidy.by_population, atol=1e-8)
+    pd.testing.assert_frame_equal(tidy.by_feature, untidy.by_feature, atol=1e-8)
+
+
+DESIGNS = {"donor": list("aabbccdd"), "ill": [False] * 4 + [True] * 4, "id": list("abcdefgh"), "site": "one"}
+
+
+@pytest.mark.parametrize(
+    "by, options, message",
+    [
+        ("id", {}, "only one sample in group 'a'"),
+        ("site", {}, "'one' for every sample"),
+        ("ill", {"within": "donor"}, "fixed by within='donor'"),
+        ("ill", {"adjust": "donor"}, "fixed by adjust='donor'"),
+        ("ill", {"adjust": "ill"}, "fixed by adjust='ill'"),
+        ("Ill", {}, "Did you mean 'ill'"),
+        ("ill", {"within": "u"}, r"within: 'u' .*covariates=\["),
+        ("ill", {"population": "b"}, "Did you mean 'B'"),
+        ("ill", {"n_permutations": 0}, "n_permutations"),
+        ("ill", {"n_permutations": 10**9}, "n_permutations must be at most"),
+        (["ill"], {}, "by must name a covariate"),
+    ],
+)
+def test_a_design_that_cannot_be_tested_says_why(by, options, message):
+    table = study(np.random.default_rng(0), [20] * 8, **DESIGNS | {"site": ["one"] * 8})
+    with pytest.raises((ValueError, TypeError), match=message):
+        cohort_of(table, True).test(by, **options)
+
+
+def test_covariates_describe_whole_samples():
+    table = study(np.random.default_rng(0), [20, 3, 30], age=[30.0, 40, 50], sex=list("fmf"))
+    with pytest.warns(UserWarning, match="Left out 1 sample.* of under 5 points: 1"):
+        samples = cohort_of(table, min_points=5).samples
+    assert samples.to_dict("list") == {"points": [20, 30], "age": [30, 50], "sex": ["f", "f"]}
+    with pytest.raises(ValueError, match="'age' varies within sample 1: it holds 40.0, 41.0"):
+        cohort_of(table.assign(age=table["age"] + (table.index == 21)))
+    with pytest.raises(ValueError, match="'sex' is missing for sample 1"):
+        cohort_of(table.assign(sex=table["sex"].replace("m", " ")), nan_policy="omit")
+    with pytest.raises(ValueError, match="leaves no sample"):
+        cohort_of(table, min_points=31)
+
+
+def test_two_thousand_samples_work_and_too_many_are_refused():
+    rng = np.random.default_rng(0)
+    table = study(rng, [4] * 2000, 1, ill=np.arange(2000) % 2 == 0)
+    assert (
+        cohort_of(table.assign(u=table["u"] + 0.3 * table["ill"])).test("ill", n_permutations=99).pvalue
+        == 0.01
+    )
+    crowd = cohort_of(study(rng, [2] * 5001, 1, ill=np.arange(5001) % 2 == 0))
+    for ask in (crowd.plot, lambda: crowd.test("ill")):
+        with pytest.raises(ValueError, match="5,001 samples, and the limit is 5,000"):
+            ask()
+
+
+def test_drift_between_two_tables_is_traced_to_its_features():
+    rng = np.random.default_rng(0)
+    X, Y = (pd.DataFrame(rng.normal(size=(n, 4)), columns=list("abcd")) for n in (600, 900))
+    Y = Y.assign(b=Y["b"] - 0.7, d=1.7 * Y["d"])[list("dcba")]
+    result = kwnb.two_sample_test(X, Y, n_permutations=9)
+    stored = pickle.dumps(result)
+    table = pickle.loads(stored).by_feature
+    assert set(table.index[:2]) == {"b", "d"} and len(stored) < 5000
+    pd.testing.assert_series_equal(table["shift"].sort_index(), Y.mean() - X.mean(), check_names=False)
+    pd.testing.assert_series_equal(table["spread"].sort_index(), Y.std() - X.std(), check_names=False)
+    assert (
+        kwnb.two_sample_test(X.to_numpy(), X.to_numpy() + [0, 0, 1, 0], n_permutations=9).by_feature.index[0]
+        == 2
+    )
+
+
+def test_the_pictures_show_what_the_numbers_say():
+    names = ["_$a$", "b"]
+    table = study(np.random.default_rng(0), [150] * 10, group=names * 5, age=np.arange(10.0))
+    cohort = cohort_of(table.assign(v=table["v"] + 2 * (table["group"] == "b")), True)
+    ax = cohort.plot(Figure().subplots(), color="group")
+    first, second = (dots.get_offsets()[:, 0] for dots in ax.collections)
+    assert first.max() < second.min() or second.max() < first.min()
+    assert [label.get_text().strip("\u200b") for label in ax.get_legend().get_texts()] == [r"_\$a\$", "b"]
+    effects = cohort.test("group").plot(Figure().subplots())
+    assert effects.get_xticklabels()[0].get_text() == "v" and effects.texts[0].get_text() == "▲"
+    matrix = cohort.pairwise()
+    heat = matrix.plot(Figure().subplots())
+    assert heat.images[0].get_clim()[0] > 0.9 * min(matrix.condensed.min(), matrix.noise_level)
+    assert len(heat.get_legend().get_texts()) == 6
+    plan = kwnb.transport(cohort[3], cohort[4]).plot(Figure().subplots())
+    assert plan.get_ylabel() == "components of 3"
+    for picture in (ax, effects, heat, cohort.plot(Figure().subplots(), color="age")):
+        picture.figure.draw_without_rendering()
+
+
+def test_a_pickled_matrix_leaves_the_points_behind():
+    cohort = cohort_of(study(np.random.default_rng(0), [3000] * 3, site=list("aab")), kernel=Linear())
+    stored = pickle.dumps(cohort.pairwise())
+    assert len(stored) < 5000 and pickle.loads(stored).noise_level == cohort.pairwise().noise_level
