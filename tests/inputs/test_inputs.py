@@ -284,7 +284,7 @@ def test_responsibilities_of_one_component():
     assert Mixture.from_samples([1, 2, 3], np.ones((3, 1)), kernel=Linear()).names == (0,)
 
 
-@pytest.mark.parametrize("other", ["nai\u0308ve", "na\u00efve\x00", "\u200bna\u00efve"])
+@pytest.mark.parametrize("other", ["nai\u0308ve", "na\u00efve\x1a", "\u200bna\u00efve"])
 def test_labels_in_two_unicode_forms_get_a_warning(other):
     with pytest.warns(UserWarning, match="kept apart"):
         Mixture.from_samples([1, 2], ["na\u00efve", other], kernel=Linear())
