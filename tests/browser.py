@@ -13,6 +13,7 @@ from playwright.sync_api import sync_playwright
 
 PATIENCE = 180_000  # milliseconds; a new kernel may have to compile
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+IDLE = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false"},
     "notebook-extension/tracker": {"windowingMode": "none"},  # so that cells off the screen exist too
@@ -64,11 +65,17 @@ def run_notebook(browser, address, height=1000):
     page = browser.new_page(viewport={"width": 1400, "height": height})
     page.set_default_timeout(PATIENCE)
     page.goto(address)
-    page.wait_for_function(
-        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-    )
+    page.wait_for_function(IDLE)
     page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
     return page
+
+
+def reopen_on_a_new_kernel(page):
+    page.wait_for_function(IDLE)
+    page.evaluate("window.jupyterapp.shell.currentWidget.context.save()")
+    page.evaluate("window.jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    page.reload()
+    page.wait_for_function(IDLE)
 
 
 def drag(page, handle, pixels):

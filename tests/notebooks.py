@@ -73,16 +73,12 @@ def smaller(encoded):
 
 
 def still(outputs):
-    """What a page with no kernel can show: no live widgets, so no progress bars either."""
-    kept = [
-        output
-        for output in outputs
-        if "image/png" in output.get("data", {}) or WIDGET_VIEW not in output.get("data", {})
-    ]
+    """What a page with no kernel can show: no live widgets."""
+    kept = [output for output in outputs if WIDGET_VIEW not in output.get("data", {})]
     for output in kept:
         data = output.get("data", {})
-        data.pop(WIDGET_VIEW, None)
         if "image/png" in data:
+            data.pop("text/html", None)  # an explorer's still picture, over again
             data["image/png"] = smaller(data["image/png"])
         if "execution_count" in output:
             output.execution_count = None

@@ -6,7 +6,7 @@ import shutil
 
 import nbformat
 import pytest
-from browser import PATIENCE, chromium, drag, jupyter_lab, run_notebook
+from browser import IDLE, PATIENCE, chromium, drag, jupyter_lab, reopen_on_a_new_kernel, run_notebook
 from notebooks import ROOT
 from playwright.sync_api import expect
 
@@ -21,6 +21,25 @@ cells = pd.DataFrame({"donor": np.repeat(["$1 to $2", "<b>bold</b>", "plain"], 3
 display(explore_cohort(cells, sample="donor"))
 explore_conditional(kwnb.ConditionalEmbedding(cells[["<i>$x$</i>"]], x + np.sin(np.arange(90))))
 """
+LONG_NAME = "Comp-PE-Cy7-A :: CD45RA (arcsinh, MEDIAN WITHIN WELL)"
+NUMBERS = f"""
+import numpy as np, pandas as pd, kwnb
+from kwnb.widgets import explore_conditional, explore_kernels, explore_mixtures
+
+X, Y = np.random.default_rng(0).normal(0, 30, (2, 60, 1))
+display(explore_kernels(X, Y), explore_mixtures(X, Y, np.arange(60) % 3))
+explore_conditional(kwnb.ConditionalEmbedding(pd.DataFrame(X, columns=[{LONG_NAME!r}]), Y))
+"""
+LONG_WORK = """
+import time, kwnb
+from kwnb._support._progress import PATIENCE, Progress
+
+with Progress("Patience", 2) as progress:
+    time.sleep(PATIENCE)
+    progress.show(1)
+    time.sleep(3)
+kwnb.widgets.explore_gaussians(kwnb.Gaussian(0, 1), kwnb.Gaussian(4, 16))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +50,9 @@ def open_notebook(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
     shutil.copytree(ROOT / "nbs/guides", folder, dirs_exist_ok=True)  # Lab saves what it runs
     notebook = nbformat.read(folder / "01_gaussians.ipynb", 4)
-    notebook.cells = [nbformat.v4.new_code_cell(AWKWARD_NAMES)]
-    nbformat.write(notebook, folder / "names.ipynb")
+    for name, source in (("names", AWKWARD_NAMES), ("numbers", NUMBERS), ("saved", LONG_WORK)):
+        notebook.cells = [nbformat.v4.new_code_cell(source)]
+        nbformat.write(notebook, folder / f"{name}.ipynb")
     with jupyter_lab(folder) as address, chromium(path) as browser:
         yield lambda name: run_notebook(browser, address(name))
 
@@ -75,3 +95,63 @@ def test_clicking_the_heat_map_picks_a_pair_and_names_stay_text(open_notebook):
 
     expect(page.locator(".widget-slider .widget-label").last).to_have_text("<i>$x$</i>")
     assert page.locator(".jupyter-widgets mjx-container").count() == 0
+
+
+def test_labels_are_whole_and_sliders_agree_with_the_card(open_notebook):
+    page = open_notebook("numbers.ipynb")
+    kernels, mixtures, conditional = (page.locator(".kwnb-live").nth(k) for k in range(3))
+    label = conditional.locator(".widget-slider .widget-label")
+    expect(label).to_have_text(LONG_NAME)
+    assert label.evaluate("label => label.scrollWidth <= label.clientWidth")
+    expect(mixtures.locator(".widget-readout").first).to_have_text("0.3333")
+    expect(mixtures.locator("td", has_text=re.compile(r"^0\.3333$"))).to_have_count(3)
+
+    kernels.locator("select").select_option("Laplace")
+    card, readout = kernels.locator(".widget-html-content p"), kernels.locator(".widget-readout")
+    expect(card).to_contain_text("Laplace")
+    for pixels in (0, 400):
+        if pixels:
+            before = card.inner_text()
+            drag(page, kernels.locator(".noUi-handle"), pixels)
+            expect(card).not_to_have_text(before, use_inner_text=True)
+        expect(card).to_contain_text(f"Laplace(gamma={float(readout.inner_text()):.4g})")
+
+
+def test_a_saved_notebook_shows_a_still_picture_and_no_progress_bar(open_notebook):
+    page = open_notebook("saved.ipynb")
+    outputs, still = page.locator(".jp-OutputArea"), page.get_by_alt_text("An explorer")
+    expect(page.locator("img.widget-image").first).to_be_visible()
+    expect(still).to_be_hidden()
+    expect(outputs).not_to_contain_text("Patience")
+
+    reopen_on_a_new_kernel(page)
+    expect(page.get_by_text("model not found")).to_be_hidden()
+    expect(page.get_by_text("model not found")).to_have_count(1)
+    expect(still).to_be_visible()
+    assert outputs.inner_text().strip() == "A still picture. Run this cell to get the controls."
+
+    page.evaluate("void window.jupyterapp.commands.execute('notebook:run-all-cells')")  # without waiting
+    expect(outputs).to_contain_text("Patience")
+    expect(page.locator("img.widget-image").first).to_be_visible()
+    expect(still).to_be_hidden()
+
+
+def test_the_study_guide_runs_to_its_end_and_its_explorer_answers(open_notebook):
+    page = open_notebook("08_your_data.ipynb")
+    explorer = page.locator(".kwnb-live")
+    card, menus = explorer.locator(".widget-html-content p").first, explorer.locator("select")
+    expect(card).to_contain_text("noise level", timeout=PATIENCE)
+    outputs = page.locator(".jp-OutputArea")
+    expect(outputs.get_by_text("is in B cells, and its leading feature is pS6")).to_be_visible()
+
+    explorer.locator(".kwnb-cells > div").nth(2).locator("button").nth(10).click()
+    expect(card).to_contain_text("their donor D3 and D3")
+    expect(card).to_contain_text("their condition control and stimulated")
+    menus.filter(has_text="debiased").select_option("debiased")
+    expect(card).to_contain_text("standard error")
+    menus.filter(has_text="match").select_option("test")
+    expect(explorer.locator("table")).to_contain_text("share_pvalue")
+
+    page.wait_for_function(IDLE)
+    expect(outputs.get_by_text("The nearest samples to")).to_be_visible()
+    assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0

@@ -29,7 +29,7 @@ from kwnb._support._limits import (
     MOST_WEIGHTS as MOST_WEIGHTS,
     WIDEST_FRAME as WIDEST_FRAME,
 )
-from kwnb._support._names import short_names as short_names, text as text
+from kwnb._support._names import short_names as short_names, text as text, wrapped as wrapped
 from kwnb._support._native import (
     add_square as add_square,
     eigenvalues as eigenvalues,

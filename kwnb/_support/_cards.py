@@ -13,8 +13,10 @@ from html import escape
 import pandas as pd
 
 # %% ../../nbs/api/15_support/06_cards.ipynb #5fa25479
-def card(title: str, facts: Mapping[str, object], table: pd.DataFrame | None = None, note: str = "") -> str:
-    """HTML for a title, a line of facts, a table and a note."""
+def card(
+    title: str, facts: Mapping[str, object], table: pd.DataFrame | None = None, note: str = "", rows: int = 30
+) -> str:
+    """HTML for a title, a line of facts, up to so many rows of a table, and a note."""
     line = " &nbsp;·&nbsp; ".join(
         f"{escape(key)} <b>{escape(_shown(value))}</b>" for key, value in facts.items()
     )
@@ -22,7 +24,7 @@ def card(title: str, facts: Mapping[str, object], table: pd.DataFrame | None = N
     if table is not None:
         numbered = isinstance(table.index, pd.RangeIndex) and table.index.name is None
         parts.append(
-            table.to_html(float_format=_shown, max_rows=30, max_cols=16, index=not numbered, border=0)
+            table.to_html(float_format=_shown, max_rows=rows, max_cols=16, index=not numbered, border=0)
         )
     if note:
         parts.append(f"<p><small>{escape(note)}</small></p>")

@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/api/15_support/07_names.ipynb #f0246ae6
 import re
+import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -84,3 +85,9 @@ def text(label: Any, width: int = 48) -> str:
     if shown.startswith("_"):
         shown = "\N{ZERO WIDTH SPACE}" + shown  # a legend would leave it out
     return shown.replace("$", r"\$") if rcParams["text.parse_math"] else shown
+
+# %% ../../nbs/api/15_support/07_names.ipynb #f8d6b670
+def wrapped(label: Any, width: int = 44) -> str:
+    """As `text`, in lines of up to `width` characters."""
+    lines = textwrap.wrap(str(label), width, max_lines=6, placeholder="…")
+    return "\n".join(text(line, width) for line in lines)

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['Explorer', 'explore_bayes', 'explore_cohort', 'explore_compression', 'explore_conditional', 'explore_entropy',
-           'explore_gaussians', 'explore_geodesics', 'explore_kernels', 'explore_mixtures', 'explore_weights']
+           'explore_gaussians', 'explore_geodesics', 'explore_kernels', 'explore_mixtures', 'explore_sample_size',
+           'explore_weights']
 
 # %% ../../nbs/api/11_widgets/00_overview.ipynb #160c967a
 from kwnb.widgets._bayes import explore_bayes as explore_bayes
@@ -17,6 +18,7 @@ from kwnb.widgets._gaussians import explore_gaussians as explore_gaussians
 from kwnb.widgets._geodesics import explore_geodesics as explore_geodesics
 from kwnb.widgets._kernels import explore_kernels as explore_kernels
 from kwnb.widgets._mixtures import explore_mixtures as explore_mixtures
+from kwnb.widgets._sample_size import explore_sample_size as explore_sample_size
 from kwnb.widgets._weights import explore_weights as explore_weights
 
 # %% ../../nbs/api/11_widgets/00_overview.ipynb #fe3f1e33
@@ -31,5 +33,6 @@ _all_ = [
     "explore_geodesics",
     "explore_kernels",
     "explore_mixtures",
+    "explore_sample_size",
     "explore_weights",
 ]

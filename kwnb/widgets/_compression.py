@@ -9,7 +9,6 @@ __all__ = ['explore_compression']
 from collections.abc import Callable
 from typing import Any
 
-import ipywidgets
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -18,8 +17,20 @@ from kwnb._support import GREY, Floats, colour
 from kwnb.distances import Transport
 from kwnb.gaussians import Gaussian, summary_of
 from kwnb.widgets._explorer import Explorer, remembered
-from kwnb.widgets._kernels import RADIAL, compare, distance_facts, gamma_slider
-from kwnb.widgets._toolkit import COLOUR_A, COLOUR_B, Panel, Settings, caption, dots, legend, line, look, menu
+from kwnb.widgets._kernels import RADIAL, KernelChoice, compare, gamma_slider
+from kwnb.widgets._toolkit import (
+    COLOUR_A,
+    COLOUR_B,
+    Panel,
+    Settings,
+    caption,
+    distance_facts,
+    dots,
+    legend,
+    line,
+    shown_distance,
+    steps,
+)
 
 TOLERANCES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6)
 Solve = Callable[[Settings, float | None], Transport]
@@ -79,27 +90,42 @@ def _errors(solve: Solve, most: int) -> Panel:
 def explore_compression(X: Any, Y: Any, *, nan_policy: NanPolicy = "raise") -> Explorer:
     """See how far two samples compress, and what that does to the distance between them.
 
-    The controls are `kernel` ("RBF", "Matérn" or "Laplace"), `gamma` and `tol`.
+    The controls are `kernel` ("RBF", "Matérn" or "Laplace"), `gamma` as in `explore_kernels`, and `tol`
+    (0.1, 0.01, 1e-3, 1e-4 or 1e-6).
 
     Parameters
     ----------
-    X, Y : arrays or DataFrames of shapes (n, d) and (m, d)
+    X, Y : arrays or tables of shapes (n, d) and (m, d)
+        They are called a and b in the pictures.
+    nan_policy : "raise" or "omit"
+        Whether an incomplete row is an error, or dropped.
+
+    Returns
+    -------
+    Explorer
+
+    See Also
+    --------
+    kwnb.Gaussian.from_samples : where `tol` is set.
+    kwnb.Transport.bounds : the guarantee that is drawn.
+
+    Examples
+    --------
+    >>> import kwnb, numpy as np
+    >>> X = np.linspace(0, 1, 100)
+    >>> facts = kwnb.widgets.explore_compression(X, X**2).set(tol=1e-6).facts
+    >>> abs(facts["KW₂"] - facts["at the default tol"]) < 0.01
+    True
     """
     samples = read_pair(X, Y, nan_policy=nan_policy)
-    controls = {
-        "kernel": menu("kernel", RADIAL),
-        "gamma": gamma_slider(samples, 1),
-        "tol": ipywidgets.SelectionSlider(
-            options=[(f"{t:g}", t) for t in TOLERANCES], index=2, **look("tol")
-        ),
-    }
+    controls = KernelChoice(RADIAL, gamma_slider(samples, 1)).controls | {"tol": steps("tol", TOLERANCES, 2)}
     compared = remembered(lambda name, gamma, tol: compare(samples, RADIAL[name](gamma), tol))
 
     def solve(now: Settings, tol: float | None) -> Transport:
         return compared(now["kernel"], now["gamma"], tol)
 
     def facts(now: Settings) -> dict[str, Any]:
-        return {"at the default tol": solve(now, None).distance} | distance_facts(
+        return {"at the default tol": shown_distance(solve(now, None))} | distance_facts(
             solve(now, now["tol"]), "KW₂"
         )
 

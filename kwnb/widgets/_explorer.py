@@ -7,6 +7,7 @@ __all__ = ['Explorer']
 
 # %% ../../nbs/api/11_widgets/01_explorer.ipynb #36db023e
 import warnings
+from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from html import escape
@@ -14,12 +15,15 @@ from typing import Any
 
 import ipywidgets
 import numpy as np
+import pandas as pd
+from IPython.display import display
 
 from kwnb._inputs import choice, number
 from kwnb._support import card
 from kwnb.widgets._toolkit import (
     DOTS_PER_INCH,
     SCREEN_PIXELS_PER_INCH,
+    NoAnswer,
     Panel,
     Result,
     Settings,
@@ -42,31 +46,86 @@ def remembered(compute: Callable[..., Result]) -> Callable[..., Result]:
     return recall
 
 # %% ../../nbs/api/11_widgets/01_explorer.ipynb #7f3a80a6
-def _message(kind: str, words: str, colour: str) -> str:
+MOST_ROWS = 200
+
+
+def _message(note: Exception, colour: str) -> str:
+    kind = "No answer" if isinstance(note, NoAnswer) else type(note).__name__
     look = f"border-left: 4px solid {colour}; padding: 2px 8px; margin: 4px 0; line-height: 1.4"
-    return f'<div role="alert" style="{look}"><b>{escape(kind)}</b>: {escape(words)}</div>'
+    return f'<div role="alert" style="{look}"><b>{escape(kind)}</b>: {escape(str(note))}</div>'
+
+# %% ../../nbs/api/11_widgets/01_explorer.ipynb #d40ff8a4
+WIDEST_SHEET = 14 * DOTS_PER_INCH
 
 
 def _side_by_side(panels: Sequence[Panel]) -> Any:
-    """The panels' pixels, as one picture."""
-    height, width, _ = np.max([panel.pixels.shape for panel in panels], axis=0)
-    columns = 3 if len(panels) == 3 else min(len(panels), 2)
-    sheet = np.full((-(-len(panels) // columns) * height, columns * width, 4), 255, np.uint8)
-    for index, panel in enumerate(panels):
-        top, left = index // columns * height, index % columns * width
-        sheet[top : top + panel.pixels.shape[0], left : left + panel.pixels.shape[1]] = panel.pixels
-    return sheet
+    """The panels' pixels as one picture: three abreast if they fit, and otherwise two."""
+    parts = [panel.pixels for panel in panels]
+    abreast = 3 if len(parts) != 4 and sum(part.shape[1] for part in parts[:3]) <= WIDEST_SHEET else 2
 
-# %% ../../nbs/api/11_widgets/01_explorer.ipynb #47a5ab30
+    def joined(pieces: Sequence[Any], axis: int) -> Any:
+        most = max(piece.shape[1 - axis] for piece in pieces)
+        gaps = [[(0, (most - piece.shape[k]) * (k == 1 - axis)) for k in range(3)] for piece in pieces]
+        return np.concatenate([np.pad(p, gap, constant_values=255) for p, gap in zip(pieces, gaps)], axis)
+
+    return joined([joined(parts[k : k + abreast], 1) for k in range(0, len(parts), abreast)], 0)
+
+# %% ../../nbs/api/11_widgets/01_explorer.ipynb #d7bfd97b
+LIVE_STYLE = """
+.kwnb-cells > div, .kwnb-cells > div > div { display: flex; width: 100%; height: 100%; margin: 0 }
+.kwnb-cells button.widget-toggle-button { flex: 1; height: 100%; margin: 0; padding: 0; width: 0; opacity: 0 }
+.kwnb-cells button.widget-toggle-button:hover { opacity: 0.6 }
+.kwnb-live table { border-collapse: collapse; line-height: 1.5 }
+.kwnb-live td, .kwnb-live th { padding: 0 10px; text-align: right }
+"""
+
+
+def _still(sheet: Any, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The data and metadata of the still picture, whose class is `name`."""
+    picture, width = b64encode(png(sheet)).decode(), sheet.shape[1] * SCREEN_PIXELS_PER_INCH // DOTS_PER_INCH
+    dead = f".jp-OutputArea-child:has(+ .jp-OutputArea-child .{name}):not(:has(.kwnb-live))"
+    html = (
+        f'<div class="{name}"><style>{dead} {{ display: none }}</style>'
+        f'<img alt="An explorer" width="{width}" src="data:image/png;base64,{picture}">'
+        "<br><small>A still picture. Run this cell to get the controls.</small></div>"
+    )
+    return {"text/html": html, "image/png": picture}, {"image/png": {"width": width}}
+
+# %% ../../nbs/api/11_widgets/01_explorer.ipynb #f95b47d9
+def _check_position(control: Any, value: Any, name: str) -> None:
+    if isinstance(control, ipywidgets.FloatLogSlider):
+        number(value, name, control.base**control.min, control.base**control.max)
+    elif isinstance(control, ipywidgets.FloatSlider):
+        number(value, name, control.min, control.max)
+    else:
+        choice(value, name, [option for _, option in control.options])
+
+# %% ../../nbs/api/11_widgets/01_explorer.ipynb #e497d321
 class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     """The widget that each `explore_` function returns, which is the way to make one.
+
+    Show it in a notebook. A notebook that is saved and opened without its kernel shows a still picture.
 
     Attributes
     ----------
     controls : dict
         The ipywidgets controls, by name.
     facts : dict
-        The numbers on show. Their names are wording for a reader, and may change.
+        The numbers on show. Their names are wording for a reader, and may change. It is empty where the
+        controls ask for something that has no answer, and the widget then says why.
+
+    See Also
+    --------
+    explore_mixtures, explore_cohort : two ways to make one from your own tables.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> explorer = kwnb.widgets.explore_gaussians(kwnb.Gaussian(0, 1), kwnb.Gaussian(4, 16))
+    >>> list(explorer.controls)
+    ['t', 'separation', 'stretch_a', 'stretch_b']
+    >>> explorer.set(t=0.25).controls["t"].value
+    0.25
     """
 
     def __init__(
@@ -75,55 +134,69 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         controls: Mapping[str, Any],
         panels: Sequence[Panel],
         facts: Callable[[Settings], dict[str, Any]],
+        _table: Callable[[Settings], pd.DataFrame | None] = lambda now: None,
     ) -> None:
-        self.controls = dict(controls)
+        self.controls, self._held = dict(controls), False
         self.facts: dict[str, Any] = {}
-        self._title, self._panels, self._find_facts = title, panels, facts
+        self._title, self._panels, self._find_facts, self._find_table = title, panels, facts, _table
         self._numbers, self._messages = ipywidgets.HTML(), ipywidgets.HTML()
         wrapped = {"flex_flow": "row wrap", "align_items": "flex-start"}
         self._pictures = ipywidgets.Box([panel.widget for panel in panels], layout=wrapped)
         knobs = ipywidgets.Box(list(controls.values()), layout=wrapped)
-        super().__init__([knobs, self._pictures, self._numbers, self._messages])
+        style = ipywidgets.HTML(layout={"display": "none"})
+        super().__init__([style, knobs, self._pictures, self._numbers, self._messages])
+        style.value = f"<style>{LIVE_STYLE}.kwnb-still-{self.model_id} {{ display: none }}</style>"
+        self.add_class("kwnb-live")
         self._update()
         for control in controls.values():
             control.observe(self._update, "value")
 
     def set(self, **values: Any) -> "Explorer":
-        """Move controls by name, in the order given, and return the explorer."""
-        for name, value in values.items():
-            choice(name, "A control's name", list(self.controls))
-            control = self.controls[name]
-            if isinstance(control, ipywidgets.FloatLogSlider):
-                number(value, name, control.base**control.min, control.base**control.max)
-            elif isinstance(control, ipywidgets.FloatSlider):
-                number(value, name, control.min, control.max)
-            else:
-                choice(value, name, [option for _, option in control.options])
-            control.value = value
+        """Move controls by name, in the order given, and return the explorer itself."""
+        self._held = True  # one redraw for all of them
+        try:
+            for name, value in values.items():
+                choice(name, "A control's name", list(self.controls))
+                _check_position(self.controls[name], value, name)
+                self.controls[name].value = value
+        finally:
+            self._held = False
+            self._update()
         return self
 
+    def _values(self) -> dict[str, Any]:
+        return {name: getattr(control, "setting", control.value) for name, control in self.controls.items()}
+
+    def _read_out(self, now: Settings) -> tuple[dict[str, Any], str]:
+        facts, table = self._find_facts(now), self._find_table(now)
+        return facts, card(self._title, facts, table, rows=MOST_ROWS)
+
     def _update(self, change: object = None) -> None:
-        values = {name: control.value for name, control in self.controls.items()}
+        if self._held:
+            return
+        values = self._values()
+        notes: list[Exception] = []
         try:
-            self.facts, notes = recorded(self._find_facts, Settings(values))
+            try:
+                (self.facts, numbers), warned = recorded(self._read_out, Settings(values))
+                notes += warned
+            except NoAnswer as reason:
+                self.facts, numbers, notes = {}, "", [reason]
             with styled():
                 for panel in self._panels:
                     panel.update(values)
-                    notes += panel.backdrop.notes + panel.foreground.notes
+                    notes += [*panel.backdrop.notes, *panel.foreground.notes]
         except Exception as error:
             self.facts, self._numbers.value, self._pictures.layout.display = {}, "", "none"
-            self._messages.value = _message(type(error).__name__, str(error), "#D55E00")
+            self._messages.value = _message(error, "#D55E00")
             raise
-        self._numbers.value, self._pictures.layout.display = card(self._title, self.facts), None
-        messages = (_message(type(note).__name__, str(note), "#E69F00") for note in notes)
-        self._messages.value = "".join(dict.fromkeys(messages))
+        self._numbers.value, self._pictures.layout.display = numbers, None
+        self._messages.value = "".join(dict.fromkeys(_message(note, "#E69F00") for note in notes))
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        sheet = _side_by_side(self._panels)
-        width = sheet.shape[1] * SCREEN_PIXELS_PER_INCH // DOTS_PER_INCH
-        return super()._repr_mimebundle_(**options) | {"image/png": png(sheet)}, {
-            "image/png": {"width": width}
-        }
+    def _ipython_display_(self) -> None:
+        data, metadata = _still(_side_by_side(self._panels), f"kwnb-still-{self.model_id}")
+        display(self._repr_mimebundle_(), raw=True)
+        display(data, metadata=metadata, raw=True)
 
     def __repr__(self) -> str:
         return f"Explorer({self._title!r}, controls={list(self.controls)})"

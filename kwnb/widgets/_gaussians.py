@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from kwnb._support import GREY, Floats, colour
-from kwnb.distances import distance, mmd, transport
+from kwnb.distances import mmd, transport
 from kwnb.gaussians import Gaussian, coordinates_of
 from kwnb.mixtures import comparable_mixtures
 from kwnb.widgets._explorer import Explorer, remembered
@@ -23,16 +24,19 @@ from kwnb.widgets._toolkit import (
     Panel,
     Plane,
     Settings,
+    View,
     caption,
     legend,
     line,
+    name_axes,
+    shown_distance,
     slider,
     swatch,
 )
 
 # %% ../../nbs/api/11_widgets/02_gaussians.ipynb #2febae52
-def input_gaussians(a: Any, b: Any) -> tuple[Gaussian, Gaussian, Plane]:
-    """Two Gaussians in input space with their columns in one order, and a plane to see them in."""
+def input_gaussians(a: Any, b: Any) -> tuple[Gaussian, Gaussian, View]:
+    """Two Gaussians in input space with their columns in one order, and a view of them."""
     for name, item in (("a", a), ("b", b)):
         if not isinstance(item, Gaussian):
             raise TypeError(
@@ -42,7 +46,7 @@ def input_gaussians(a: Any, b: Any) -> tuple[Gaussian, Gaussian, Plane]:
     parts = [coordinates_of(g, "This explorer") for g in (first, second)]
     spread = np.vstack([p.mean + side * p.factor.T for p in parts for side in (-1, 1)])
     points = np.vstack([spread, first.mean, second.mean])
-    return first, second, Plane.through(points, parts[0].columns or parts[1].columns)
+    return first, second, View(points, parts[0].columns or parts[1].columns)
 
 # %% ../../nbs/api/11_widgets/02_gaussians.ipynb #ada85f4a
 def reshaped(g: Gaussian, plane: Plane, stretch: float, degrees: float, mean: Floats) -> Gaussian:
@@ -57,7 +61,7 @@ def reshaped(g: Gaussian, plane: Plane, stretch: float, degrees: float, mean: Fl
 
 def location_and_shape(a: Gaussian, b: Gaussian) -> tuple[float, float]:
     """The two parts of W₂²: that of the means, and that of the covariances."""
-    return mmd(a, b) ** 2, distance(Gaussian(b.mean, a.cov), b) ** 2
+    return mmd(a, b) ** 2, shown_distance(transport(Gaussian(b.mean, a.cov), b)) ** 2
 
 # %% ../../nbs/api/11_widgets/02_gaussians.ipynb #7d0ebd44
 def outline(g: Gaussian, plane: Plane, row: float) -> Floats:
@@ -65,20 +69,24 @@ def outline(g: Gaussian, plane: Plane, row: float) -> Floats:
     variances, axes = np.linalg.eigh(plane.axes.T @ g.cov @ plane.axes)
     angles = np.linspace(0, 2 * np.pi, 81)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])[:, : len(axes)]
-    return plane(g.mean + 2 * circle * np.sqrt(abs(variances)) @ axes.T @ plane.axes.T, row).T
+    offsets = 2 * circle * np.sqrt(abs(variances)) @ axes.T
+    return np.transpose(plane(g.mean[None], row) + np.pad(offsets, ((0, 0), (0, 2 - len(axes)))))
 
 # %% ../../nbs/api/11_widgets/02_gaussians.ipynb #723238e3
 MOST_STRETCH = 1.5
 
 
-def _ellipses(a: Gaussian, b: Gaussian, plane: Plane, path: Any) -> Panel:
+def _ellipses(a: Gaussian, b: Gaussian, view: View, path: Any) -> Panel:
     def backdrop(ax: Axes, now: Settings) -> None:
+        plane = view.at(now)
         radius = 2 * MOST_STRETCH * np.sqrt(max(np.linalg.norm(g.cov, 2) for g in (a, b)))
-        corners = [g.mean + side * radius * plane.axes.sum(axis=1) for g in (a, b) for side in (-1, 1)]
+        reach = radius * np.linalg.pinv(plane.axes).sum(axis=0)
+        corners = [g.mean + side * reach for g in (a, b) for side in (-1, 1)]
         plane.frame(ax, np.array(corners), "The geodesic")
         legend(ax, {"a": line(COLOUR_A), "b": line(COLOUR_B), "at t": line(COLOUR_BETWEEN, linewidth=3)}, 3)
 
     def foreground(ax: Axes, now: Settings) -> None:
+        plane = view.at(now)
         for t in np.linspace(0, 1, 7)[1:-1]:
             ax.plot(*outline(path(now, t), plane, t), color=GREY, linewidth=0.5)
         for t, tint, width in ((0, COLOUR_A, 1.8), (1, COLOUR_B, 1.8), (now["t"], COLOUR_BETWEEN, 3)):
@@ -88,11 +96,12 @@ def _ellipses(a: Gaussian, b: Gaussian, plane: Plane, path: Any) -> Panel:
 
     return Panel(backdrop, foreground)
 
-# %% ../../nbs/api/11_widgets/02_gaussians.ipynb #8f1ab487
+# %% ../../nbs/api/11_widgets/02_gaussians.ipynb #20c336b5
 def _bars(path: Any) -> Panel:
     def backdrop(ax: Axes, now: Settings) -> None:
-        ax.set(title="What the distance is made of", xlim=(-0.6, 2.6), ylim=(0, 1.12))
-        ax.set(xlabel="leg of the journey", ylabel="share of W₂²(a, b)")
+        name_axes(ax, "What the distance is made of", "leg of the journey", "squared distance")
+        ax.set(xlim=(-0.6, 2.6), ylim=(0, 1.12), yticks=[])
+        ax.yaxis.labelpad = 50  # room for the foreground's ticks
         ax.set_xticks(range(3), ["a to b", "a to t", "t to b"])
         legend(ax, {"location": swatch(colour(4)), "shape": swatch(colour(3))})
 
@@ -103,19 +112,45 @@ def _bars(path: Any) -> Panel:
         ax.bar(range(3), location / whole, 0.6, color=colour(4))
         ax.bar(range(3), shape / whole, 0.6, location / whole, color=colour(3))
         for x, total in enumerate(location + shape):
-            ax.text(x, min(total / whole, 1) + 0.02, f"{total * (total > 1e-12 * whole):.3g}", ha="center")
-        caption(ax, f"W₂² = {location[0]:.3g} (location) + {shape[0]:.3g} (shape)")
+            ax.text(x, min(total / whole, 1) + 0.02, f"{total * (total > 1e-12 * whole):.4g}", ha="center")
+        for tick in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, 1.1 * whole):
+            if tick <= 1.1 * whole:
+                ax.text(-0.58, tick / whole, f"{tick:.4g} –", ha="right", va="center_baseline")
+        caption(ax, f"W₂² = {location[0]:.4g} (location) + {shape[0]:.4g} (shape)")
 
     return Panel(backdrop, foreground)
 
-# %% ../../nbs/api/11_widgets/02_gaussians.ipynb #20c336b5
+# %% ../../nbs/api/11_widgets/02_gaussians.ipynb #9ca0f8a4
 def explore_gaussians(a: Gaussian, b: Gaussian) -> Explorer:
     """Reshape two input-space Gaussians, and follow the geodesic between them.
 
     The controls are `t`, `separation` (a share of the distance between the means), `stretch_a`,
-    `stretch_b` and, in two or more dimensions, `turn_a` and `turn_b` in degrees.
+    `stretch_b` and, in two or more dimensions, `turn_a` and `turn_b` in degrees. In three or more, the turns
+    are in the plane of the two principal axes, and `across` and `up` choose the columns that are drawn.
+
+    Parameters
+    ----------
+    a, b : Gaussian, both with means of shape (d,)
+        From `Gaussian(mean, cov)`, or fitted with `kernel=Linear()`.
+
+    Returns
+    -------
+    Explorer
+
+    See Also
+    --------
+    kwnb.transport : the distance (Eq. 7 of Oh et al.) and the geodesic that are drawn.
+    explore_entropy : the same two Gaussians under entropic transport.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> explorer = kwnb.widgets.explore_gaussians(kwnb.Gaussian(0, 1), kwnb.Gaussian(4, 16))
+    >>> [round(length, 3) for length in explorer.set(t=0.2).facts.values()]
+    [5.0, 1.0, 4.0]
     """
-    a, b, plane = input_gaussians(a, b)
+    a, b, view = input_gaussians(a, b)
+    plane = view.home
     controls = {"t": slider("t", 0.5, 0, 1, 0.01), "separation": slider("separation", 1, 0, 1, 0.01)}
     for side in "ab":
         controls[f"stretch_{side}"] = slider(f"stretch {side}", 1, 0, MOST_STRETCH, 0.05)
@@ -135,10 +170,9 @@ def explore_gaussians(a: Gaussian, b: Gaussian) -> Explorer:
 
     def facts(now: Settings) -> dict[str, Any]:
         start, between, end = (path(now, t) for t in (0, now["t"], 1))
-        return {
-            "W₂(a, b)": distance(start, end),
-            "from a to t": distance(start, between),
-            "from t to b": distance(between, end),
-        }
+        legs = {"W₂(a, b)": (start, end), "from a to t": (start, between), "from t to b": (between, end)}
+        return {name: shown_distance(transport(*ends)) for name, ends in legs.items()}
 
-    return Explorer("Two Gaussians", controls, [_ellipses(a, b, plane, path), _bars(path)], facts)
+    return Explorer(
+        "Two Gaussians", controls | view.controls, [_ellipses(a, b, view, path), _bars(path)], facts
+    )

@@ -7,26 +7,30 @@ __all__ = ['explore_kernels']
 
 # %% ../../nbs/api/11_widgets/03_kernels.ipynb #87fa7900
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from kwnb._inputs import Accuracy, NanPolicy, Sample, read_pair
-from kwnb._support import GREY, colour
-from kwnb.distances import Transport, mmd, transport
+from kwnb._support import GREY, Floats, colour
+from kwnb.distances import Transport, transport
 from kwnb.kernels import RBF, Kernel, Laplace, Linear, Matern, Polynomial
 from kwnb.mixtures import mixture_of
 from kwnb.widgets._explorer import Explorer, remembered
 from kwnb.widgets._toolkit import (
     COLOUR_A,
     COLOUR_B,
+    MARKERS,
     SIGNED,
     Panel,
-    Plane,
     Settings,
+    View,
     caption,
+    columns_of,
+    description,
+    distance_facts,
     dots,
     legend,
     line,
@@ -34,17 +38,20 @@ from kwnb.widgets._toolkit import (
     menu,
     recorded,
     shade,
+    shown_distance,
+    shown_mmd,
     swatch,
-    sweep,
+    thinned,
 )
 
 # %% ../../nbs/api/11_widgets/03_kernels.ipynb #ad110a1f
 RADIAL: dict[str, Callable[[float], Kernel]] = {
     "RBF": RBF,
     "Matérn": lambda gamma: Matern(2.5, 1 / math.sqrt(gamma)),
-    "Laplace": lambda gamma: Laplace(math.sqrt(gamma)),
+    "Laplace": Laplace,
 }
 KERNELS = RADIAL | {"Quadratic": lambda gamma: Polynomial(2, gamma, 1), "Linear": lambda gamma: Linear()}
+GAMMA_LABELS = {"Matérn": "1 / length_scale²", "Linear": "γ (not used)"}
 
 
 def gamma_slider(samples: tuple[Sample, Sample], decades: float) -> Any:
@@ -54,60 +61,82 @@ def gamma_slider(samples: tuple[Sample, Sample], decades: float) -> Any:
 def compare(samples: tuple[Sample, Sample], kernel: Kernel, tol: float | None = None) -> Transport:
     return transport(*(mixture_of(sample, kernel, Accuracy(tol)) for sample in samples))
 
+# %% ../../nbs/api/11_widgets/03_kernels.ipynb #3b4b45b4
+class KernelChoice:
+    """The controls `kernel` and `gamma`, kept in step."""
 
-def distance_facts(result: Transport, name: str) -> dict[str, Any]:
-    return {
-        name: result.distance,
-        "bounds": "{:.4g} to {:.4g}".format(*result.bounds),
-        "kernel": result.a.kernel,
-    }
+    def __init__(self, names: Iterable[str], gamma: Any) -> None:
+        self.controls = {"kernel": menu("kernel", names), "gamma": gamma}
+        self._usual = gamma.min, gamma.max
+        self.controls["kernel"].observe(self._follow, "value")
 
-# %% ../../nbs/api/11_widgets/03_kernels.ipynb #c9a22abe
-def _difference(samples: tuple[Sample, Sample], result_at: Callable[[Settings], Transport]) -> Panel:
-    points = [sample.table.points for sample in samples]
-    plane = Plane.through(np.vstack(points), samples[0].table.columns)
+    def exponents(self, name: str) -> tuple[float, float]:
+        """The slider's range under this kernel, as powers of 10."""
+        low, high = self._usual
+        return (min(low, low / 2), max(high, high / 2)) if name == "Laplace" else (low, high)
+
+    def _follow(self, change: Any) -> None:
+        gamma, (low, high) = self.controls["gamma"], self.exponents(change.new)
+        value = gamma.value ** (0.5 if change.new == "Laplace" else 2 if change.old == "Laplace" else 1)
+        gamma.min, gamma.max = self.exponents("Laplace")  # the widest, so that no value is clipped on the way
+        gamma.value = float(np.clip(value, 10**low, 10**high))
+        gamma.min, gamma.max, gamma.disabled = low, high, change.new == "Linear"
+        gamma.description = description(GAMMA_LABELS.get(change.new, "γ"))
+
+# %% ../../nbs/api/11_widgets/03_kernels.ipynb #6fde18e4
+def most_different(X: Floats, Y: Floats) -> list[int]:
+    first, second = (np.quantile(thinned(Z), np.linspace(0.025, 0.975, 20), axis=0) for Z in (X, Y))
+    return [int(k) for k in np.argsort(-abs(first - second).mean(axis=0), kind="stable")[:2]]
+
+# %% ../../nbs/api/11_widgets/03_kernels.ipynb #caf7978e
+def _difference(points: list[Floats], view: View, result_at: Callable[[Settings], Transport]) -> Panel:
+    on_grid = points[0].shape[1] == 2
+    fills = (COLOUR_A, COLOUR_B) if on_grid else ("white", "white")
+    looks = [dots(fill, marker=marker, mec="black", mew=0.3) for fill, marker in zip(fills, MARKERS)]
 
     def backdrop(ax: Axes, now: Settings) -> None:
-        plane.frame(ax, np.vstack(points), "What the kernel sees")
-        entries = {"a": dots(COLOUR_A), "b": dots(COLOUR_B, marker="^")} if len(plane.origin) == 2 else {}
-        legend(ax, entries | {"more like a": swatch(SIGNED(0.8)), "more like b": swatch(SIGNED(0.2))})
+        view.at(now).frame(ax, np.vstack(points), "What the kernel sees")
+        shades = {"more like a": swatch(SIGNED(0.8)), "more like b": swatch(SIGNED(0.2))}
+        legend(ax, dict(zip("ab", looks)) | shades)
 
     def foreground(ax: Axes, now: Settings) -> None:
-        a, b = result_at(now).a, result_at(now).b
+        result, plane = result_at(now), view.at(now)
 
         def difference(X: Any) -> Any:
-            first, second = a.mean_function(X), b.mean_function(X)
-            return np.where(abs(first - second) > 1e-9 * abs(np.r_[first, second]).max(), first - second, 0)
+            first, second = result.a.mean_function(X), result.b.mean_function(X)
+            real = abs(first - second) > 1e-13 * abs(np.r_[first, second]).max()
+            return np.where(real & (shown_mmd(result) > 0), first - second, 0)
 
-        top = shade(ax, plane, difference, points, SIGNED)
-        if len(plane.origin) == 2:
-            plane.scatter(ax, points[0], 0, color=COLOUR_A, mec="black", mew=0.3)
-            plane.scatter(ax, points[1], 1, color=COLOUR_B, mec="black", mew=0.3, marker="^", ms=3.5)
-        caption(ax, f"mean functions differ by up to {top:.2g}")
+        top = max(map(abs, shade(ax, plane, difference, points, SIGNED)))
+        for row in range(2 * on_grid):
+            plane.scatter(ax, points[row], row, **looks[row], ms=3.3)
+        equal = "no shading: the means agree under this kernel"
+        caption(ax, f"mean functions differ by up to {top:.2g}" if top else equal)
 
-    return Panel(backdrop, foreground, bottom=1.05)
+    return Panel(backdrop, foreground)
 
 # %% ../../nbs/api/11_widgets/03_kernels.ipynb #169fc94e
-def _curve(gammas: Any, solve: Callable[..., Transport], in_input_space: float) -> Panel:
+def _curve(kernels: KernelChoice, solve: Callable[..., Transport], in_input_space: float) -> Panel:
     def backdrop(ax: Axes, now: Settings) -> None:
+        gammas = np.logspace(*kernels.exponents(now["kernel"]), 11)
         results, notes = zip(*(recorded(solve, now["kernel"], gamma) for gamma in gammas))
-        distances, doubtful = np.array([r.distance for r in results]), np.array([bool(n) for n in notes])
+        distances, doubtful = np.array([*map(shown_distance, results)]), np.array([bool(n) for n in notes])
         lines = {"KW₂": line(colour(5)), "MMD": line(colour(2), linestyle="--")}
         ax.semilogx(gammas, distances, **lines["KW₂"])
-        ax.semilogx(gammas, [mmd(r.a, r.b) for r in results], **lines["MMD"])
+        ax.semilogx(gammas, [*map(shown_mmd, results)], **lines["MMD"])
         if doubtful.any():
             lines["with a warning"] = dots(GREY, marker="x")
             ax.plot(gammas[doubtful], distances[doubtful], **lines["with a warning"])
-        top = 1.1 * max(result.bounds[1] for result in results) or 1
+        top = 1.1 * distances.max() or 1
         ax.set(
             title="Distance against width", xlabel="γ (narrower kernel →)", ylabel="distance", ylim=(0, top)
         )
         legend(ax, lines, 3)
 
     def foreground(ax: Axes, now: Settings) -> None:
-        result = solve(now["kernel"], now["gamma"])
-        ax.plot(now["gamma"], result.distance, clip_on=False, **dots(colour(5), markersize=8))
-        caption(ax, f"KW₂ = {result.distance:.3g}; in input space W₂ = {in_input_space:.2g}")
+        found = shown_distance(solve(now["kernel"], now["gamma"]))
+        ax.plot(now["gamma"], found, clip_on=False, **dots(colour(5), markersize=8))
+        caption(ax, f"KW₂ = {found:.4g}; in input space W₂ = {in_input_space:.4g}")
 
     return Panel(backdrop, foreground)
 
@@ -115,26 +144,48 @@ def _curve(gammas: Any, solve: Callable[..., Transport], in_input_space: float) 
 def explore_kernels(X: Any, Y: Any, *, nan_policy: NanPolicy = "raise") -> Explorer:
     """Compare two samples, each as one Gaussian, under a choice of kernels and widths.
 
-    The controls are `kernel` ("RBF", "Matérn", "Laplace", "Quadratic" or "Linear") and `gamma`.
+    The controls are `kernel` ("RBF", "Matérn", "Laplace", "Quadratic" or "Linear") and `gamma`, which is
+    the kernel's own, or 1 / length_scale² for Matérn. With more than two columns, `across` and `up` choose
+    the two that are drawn, starting with those that differ most.
 
     Parameters
     ----------
-    X, Y : arrays or DataFrames of shapes (n, d) and (m, d)
+    X, Y : arrays or tables of shapes (n, d) and (m, d)
         They are called a and b in the pictures.
+    nan_policy : "raise" or "omit"
+        Whether an incomplete row is an error, or dropped.
+
+    Returns
+    -------
+    Explorer
+
+    See Also
+    --------
+    kwnb.distance, kwnb.mmd : the numbers that are drawn.
+    explore_mixtures : for samples whose rows have labels.
+
+    Examples
+    --------
+    >>> import kwnb
+    >>> explorer = kwnb.widgets.explore_kernels([0.0, 1.0, 2.0], [3.0, 4.0, 5.0])
+    >>> round(explorer.set(kernel="Linear").facts["KW₂"], 3)
+    3.0
     """
     samples = read_pair(X, Y, nan_policy=nan_policy)
-    controls = {"kernel": menu("kernel", KERNELS), "gamma": gamma_slider(samples, 1.5)}
+    points, kernels = (
+        [sample.table.points for sample in samples],
+        KernelChoice(KERNELS, gamma_slider(samples, 1.5)),
+    )
+    view = View(np.vstack(points), columns_of(samples[0].table, X, Y), most_different(*points))
     solve = remembered(lambda name, gamma: compare(samples, KERNELS[name](gamma)))
-    in_input_space = compare(samples, Linear()).distance
+    in_input_space = shown_distance(compare(samples, Linear()))
 
     def result_at(now: Settings) -> Transport:
         return solve(now["kernel"], now["gamma"])
 
     def facts(now: Settings) -> dict[str, Any]:
         result = result_at(now)
-        return {"input-space W₂": in_input_space, "MMD": mmd(result.a, result.b)} | distance_facts(
-            result, "KW₂"
-        )
+        return {"input-space W₂": in_input_space, "MMD": shown_mmd(result)} | distance_facts(result, "KW₂")
 
-    panels = [_difference(samples, result_at), _curve(sweep(controls["gamma"], 11), solve, in_input_space)]
-    return Explorer("Two samples", controls, panels, facts)
+    panels = [_difference(points, view, result_at), _curve(kernels, solve, in_input_space)]
+    return Explorer("Two samples", kernels.controls | view.controls, panels, facts)

@@ -1,20 +1,18 @@
 """The explorers on users' own data: their numbers, their pictures, their warnings and their errors."""
 
 import warnings
-from itertools import combinations
 
 import matplotlib
 import numpy as np
 import ot
 import pandas as pd
 import pytest
-from matplotlib.text import Text
 from oracles import bures_squared, gaussian_squared, mixture_squared, random_cov, rbf
+from screens import assert_text_is_clear, messages, numbers, pictures, words
 
 import kwnb
 from kwnb import widgets
 from kwnb.datasets import paper_example
-from kwnb.widgets._toolkit._panels import styled
 
 AWKWARD = ["$1 to $2", r"<b>$\frac$</b>", "a name that is a great deal longer than any margin"]
 
@@ -53,44 +51,20 @@ MAKERS = {
     "conditional": lambda X, Y, *_: widgets.explore_conditional(kwnb.ConditionalEmbedding(X, Y)),
     "bayes": lambda X, Y, *_: widgets.explore_bayes(kwnb.ConditionalEmbedding(X.iloc[:, :1], Y)),
     "cohort": lambda *data: widgets.explore_cohort(long_table(*data), sample="donor", label="gate"),
+    "sample_size": lambda X, Y, *_: widgets.explore_sample_size(pd.concat([X, Y[::-1] + X.std()]), Y),
 }
-
-
-def messages(explorer):
-    return explorer.children[-1].value
-
-
-def pictures(explorer):
-    return [bytes(panel.image.value) for panel in explorer._panels]
 
 
 def test_every_explorer_is_tried_here():
     assert {f"explore_{name}" for name in MAKERS} | {"Explorer"} == set(widgets.__all__)
 
 
-def assert_text_is_clear(explorer):
-    """Draw each panel again with both layers left in place, and look at where its words fall."""
-    values = {name: control.value for name, control in explorer.controls.items()}
-    for panel in explorer._panels:
-        ax, page = panel.ax, panel.canvas.figure.bbox.padded(1)
-        with styled():
-            panel.foreground.run(ax, values)
-            ticks = [t.label1 for axis in (ax.xaxis, ax.yaxis) for t in axis._update_ticks()]
-            offsets = [ax.xaxis.offsetText, ax.yaxis.offsetText]
-            words = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts, *ticks, *offsets]
-            words += ax.get_legend().findobj(Text)
-            boxes = [(t.get_text(), t.get_window_extent().padded(-1)) for t in words if t.get_text()]
-        assert ax.get_title() and ax.get_xlabel() and ax.get_ylabel()
-        assert not [text for text, box in boxes if not (page.contains(*box.min) and page.contains(*box.max))]
-        assert not [(first, second) for (first, a), (second, b) in combinations(boxes, 2) if a.overlaps(b)]
-
-
 @pytest.mark.parametrize("name", MAKERS)
 @pytest.mark.parametrize(("dimension", "scale", "shift"), [(1, 1e-6, 0), (4, 1e3, 1e7)])
 def test_any_dimension_units_and_names(name, dimension, scale, shift):
     explorer = MAKERS[name](*two_samples(dimension, scale, shift))
-    numbers = [value for value in explorer.facts.values() if isinstance(value, float)]
-    assert numbers and np.isfinite(numbers).all()
+    found = [value for value in explorer.facts.values() if isinstance(value, float)]
+    assert found and np.isfinite(found).all()
     assert not any("<i>" in control.description for control in explorer.controls.values())
     assert_text_is_clear(explorer)
 
@@ -126,10 +100,85 @@ def test_a_weight_slider_sets_its_component_and_follows_the_menu():
     assert explorer.facts["ordinary W₂²"] == pytest.approx(ot.wasserstein_1d(grid, grid, p, q, p=2), abs=5e-4)
 
 
-def test_a_weight_that_the_browser_snaps_to_a_step_is_still_the_samples_own():
+def test_weights_are_neither_rounded_nor_forgotten():
+    X, Y, labels, _ = two_samples()
+    explorer = widgets.explore_mixtures(X, Y, labels, labels)
+    own, kernel = explorer.facts["d"], explorer.facts["kernel"]
+    a, b = (kwnb.Mixture.from_samples(Z, labels, kernel=kernel) for Z in (X, Y))
+    assert explorer.controls["weight_a"].step is None  # a browser would snap to it
+    assert own == pytest.approx(kwnb.distance(a, b))
+
+    moved = explorer.set(weight_a=0.33).facts["d"]
+    assert moved == pytest.approx(kwnb.distance(a.with_weights([0.33, 0.335, 0.335]), b)) != own
+    assert explorer.set(component_a=a.names[1]).facts["d"] == moved
+    assert explorer.controls["weight_a"].value == pytest.approx(0.335)
+    expected = kwnb.distance(a.with_weights([0.33, 0.665, 0.335]), b)
+    assert explorer.set(weight_a=1).set(weight_a=0.5).facts["d"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("explore", [widgets.explore_kernels, widgets.explore_compression])
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_the_slider_shows_the_kernels_own_gamma(explore, scale):
+    explorer = explore(*two_samples(scale=scale)[:2])
+    gamma = explorer.controls["gamma"]
+    start = gamma.value
+    assert explorer.set(kernel="Laplace").facts["kernel"] == kwnb.Laplace(gamma.value)
+    assert gamma.value == pytest.approx(start**0.5)
+    assert explorer.set(gamma=start).facts["kernel"] == kwnb.Laplace(start)
+    explorer.set(gamma=start**0.5, kernel="Matérn")
+    assert "length_scale" in gamma.description
+    assert explorer.facts["kernel"].length_scale ** -2 == pytest.approx(gamma.value) == start
+
+
+def test_a_wide_kernel_still_gives_a_picture():
     explorer = widgets.explore_mixtures(*two_samples())
-    own = explorer.facts["d"]
-    assert explorer.set(weight_a=0.33).facts["d"] == own != explorer.set(weight_a=0.34).facts["d"]
+    explorer.set(gamma=10 ** explorer.controls["gamma"].min)
+    panel = explorer._panels[2]
+    left, bottom, right, top = panel.ax.bbox.padded(-3).extents.astype(int)
+    assert np.ptp(panel.pixels[::-1][bottom:top, left:right, 1]) > 150  # from white to dark green
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+def test_rounding_is_neither_shaded_nor_shown(dimension):
+    X, Y = (Z - Z.mean() for Z in two_samples(dimension)[:2])
+    explorer = widgets.explore_kernels(X, Y)
+    assert not any("no shading" in text for text in words(explorer, 0))
+    assert explorer.set(kernel="Linear").facts["MMD"] == 0
+    assert any("no shading" in text for text in words(explorer, 0))
+
+
+def test_a_population_is_at_exactly_zero_from_itself():
+    X, _, labels, _ = two_samples()
+    explorer = widgets.explore_cohort(
+        long_table(X, X[::-1], labels, labels[::-1]), sample="donor", label="gate"
+    )
+    assert explorer.facts["distance"] == 0 and "e-" not in numbers(explorer).split("<table")[1]
+    assert words(explorer.set(show="match"), 2).count("0") == 3
+    assert words(widgets.explore_weights(X, X[::-1], labels, labels[::-1]), 0).count("0") == 3
+
+
+def test_the_bars_axis_fits_the_distance():
+    explorer = widgets.explore_gaussians(kwnb.Gaussian(0, 1), kwnb.Gaussian(40, 4))
+    assert {"1601", "1000 –"} <= set(words(explorer, 1))
+    assert {"1", "0.5 –"} <= set(words(explorer.set(separation=0), 1))
+
+
+def test_a_series_gives_its_name_to_the_axis():
+    x, y = (pd.Series(Z.iloc[:, 0], name="mass in $ (kg)") for Z in two_samples()[:2])
+    assert "mass in $ (kg)" in words(widgets.explore_kernels(x, y), 0)
+    assert "before in a, after in b" in words(
+        widgets.explore_mixtures(x.rename("before"), y.rename("after")), 0
+    )
+
+
+def test_sample_size_moves_the_plain_distance_and_not_the_estimate():
+    X, Y = np.random.default_rng(0).normal(size=(2, 800, 20))
+    explorer = widgets.explore_sample_size(X, Y + 0.5)
+    few, many = (explorer.set(n=n).facts for n in (100, 400))
+    assert few["block size"] == many["block size"] and few["plain"] > 1.2 * many["plain"]
+    whole = kwnb.estimate(X, Y + 0.5, kernel=many["kernel"], block_size=many["block size"]).squared
+    assert [few["estimate"], many["estimate"]] == pytest.approx([whole, whole], rel=0.3)
+    assert widgets.explore_sample_size(X[::-1], Y[::-1] + 0.5).set(n=400).facts == many
 
 
 def test_a_cohort_shows_its_own_numbers_and_a_test_only_until_something_moves():
@@ -158,9 +207,10 @@ def test_a_slider_recomputes_and_redraws_only_what_it_changes():
     before, calls = pictures(explorer), []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("kwnb.widgets._kernels.mixture_of", lambda *args, **options: calls.append(args))
-        plan, path = pictures(explorer.set(t=0.1))
-        assert plan == before[0] and path != before[1]
-        assert pictures(explorer.set(weight_a=0.9))[0] != before[0]
+        *same, path = pictures(explorer.set(t=0.1))
+        assert same == before[:2] and path != before[2]
+        points, plan, _ = pictures(explorer.set(weight_a=0.9))
+        assert points == before[0] and plan != before[1]
     assert not calls
 
 
@@ -192,6 +242,22 @@ def test_an_observation_that_the_prior_rules_out_is_warned_of():
     assert not messages(explorer.set(observation=28))
     assert explorer.facts["mean"] == pytest.approx(26.5, abs=0.3)
     assert "observation unlikely" in messages(explorer.set(observation=38))
+
+
+@pytest.mark.parametrize(
+    ("explore", "control"), [(widgets.explore_bayes, "observation"), (widgets.explore_conditional, "x")]
+)
+def test_a_slider_in_a_gap_of_the_data_gets_a_plain_message(explore, control):
+    rng = np.random.default_rng(0)
+    x, y = np.repeat([-50, 50], 100) + rng.normal(size=(2, 200))
+    explorer = explore(kwnb.ConditionalEmbedding(x, y, kernel_x=kwnb.RBF(0.1), kernel_y=kwnb.RBF(0.1)))
+    if control == "observation":
+        explorer.set(prior_mean=25, prior_sd=20)
+    assert not explorer.set(**{control: 0}).facts and messages(explorer).count("No answer</b>") == 1
+    assert "towards the" in messages(explorer) and "Error" not in messages(explorer)
+    assert any("no answer" in text for text in words(explorer, 1))
+    assert explorer.set(**{control: 50}).facts["mean"] == pytest.approx(50, abs=1)
+    assert "No answer" not in messages(explorer)
 
 
 def test_a_failure_is_shown_as_text_and_raised_and_can_be_left_behind():
@@ -245,6 +311,7 @@ def model(columns_x, columns_y):
         (lambda: widgets.explore_mixtures(X, Y, LABELS, LABELS[1:]), "labels_y has 35 entries"),
         (lambda: widgets.explore_weights(X, Y, LABELS, None), "labels_y must name at least two"),
         (lambda: widgets.explore_cohort(X.assign(donor="one"), sample="donor"), "at least two samples"),
+        (lambda: widgets.explore_sample_size(X, Y), "X needs at least 64 rows.*got 36"),
         (lambda: widgets.explore_conditional(X), "model must be a ConditionalEmbedding"),
         (lambda: widgets.explore_conditional(model(1, 2), truth=np.add), "one column of Y"),
         (lambda: widgets.explore_conditional(model(1, 1), truth=lambda y, x: 1.0), "truth must return"),

@@ -8,54 +8,80 @@ __all__ = []
 # %% ../../../nbs/api/11_widgets/20_toolkit/00_overview.ipynb #b630330d
 from kwnb.widgets._toolkit._controls import (
     chosen_weights as chosen_weights,
+    description as description,
     log_slider as log_slider,
     look as look,
     menu as menu,
     slider as slider,
+    steps as steps,
     sweep as sweep,
     weight_controls as weight_controls,
     with_share as with_share,
 )
 from kwnb.widgets._toolkit._grids import (
+    MOST_NAMES as MOST_NAMES,
     SHADES as SHADES,
     draw_grid as draw_grid,
     frame_grid as frame_grid,
-    margins as margins,
+    grid_size as grid_size,
+    make_clickable as make_clickable,
     ring_cell as ring_cell,
 )
-from kwnb.widgets._toolkit._panels import (
-    DOTS_PER_INCH as DOTS_PER_INCH,
-    SCREEN_PIXELS_PER_INCH as SCREEN_PIXELS_PER_INCH,
-    Panel as Panel,
+from kwnb.widgets._toolkit._layers import (
+    NoAnswer as NoAnswer,
     Result as Result,
     Settings as Settings,
+    may_refuse as may_refuse,
+    recorded as recorded,
+)
+from kwnb.widgets._toolkit._marks import (
+    Look as Look,
     caption as caption,
     dots as dots,
     legend as legend,
     legend_below as legend_below,
     line as line,
-    png as png,
-    recorded as recorded,
-    styled as styled,
+    name_axes as name_axes,
     swatch as swatch,
+)
+from kwnb.widgets._toolkit._numbers import (
+    above_rounding as above_rounding,
+    distance_facts as distance_facts,
+    moves_table as moves_table,
+    shown_distance as shown_distance,
+    shown_mmd as shown_mmd,
+)
+from kwnb.widgets._toolkit._panels import (
+    DOTS_PER_INCH as DOTS_PER_INCH,
+    HEIGHT as HEIGHT,
+    SCREEN_PIXELS_PER_INCH as SCREEN_PIXELS_PER_INCH,
+    WIDTH as WIDTH,
+    Panel as Panel,
+    png as png,
+    styled as styled,
 )
 from kwnb.widgets._toolkit._planes import (
     COLOUR_A as COLOUR_A,
     COLOUR_B as COLOUR_B,
     COLOUR_BETWEEN as COLOUR_BETWEEN,
-    POSITIVE as POSITIVE,
-    SIGNED as SIGNED,
     Plane as Plane,
     frame_densities as frame_densities,
+    thinned as thinned,
+)
+from kwnb.widgets._toolkit._shading import (
+    MARKERS as MARKERS,
+    POSITIVE as POSITIVE,
+    SIGNED as SIGNED,
     shade as shade,
     shade_legend as shade_legend,
-    thinned as thinned,
 )
 from kwnb.widgets._toolkit._slices import (
     Cursor as Cursor,
     column_names as column_names,
+    density_on as density_on,
     density_panel as density_panel,
     known_density as known_density,
     numeric_pairs as numeric_pairs,
     slice_panel as slice_panel,
 )
+from kwnb.widgets._toolkit._views import View as View, columns_of as columns_of
