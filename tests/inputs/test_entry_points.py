@@ -181,7 +181,7 @@ def expected(call):
 
 
 @pytest.mark.filterwarnings("ignore::kwnb.AccuracyWarning")  # some queries lie far from so few points
-@pytest.mark.filterwarnings("ignore:.*min_points")
+@pytest.mark.filterwarnings("ignore:Left out 1 sample")
 @pytest.mark.parametrize("container", [*TABLES, "read-only"])
 @pytest.mark.parametrize("call", CALLS)
 def test_every_container_gives_the_result_of_bare_arrays(call, container):
