@@ -30,7 +30,11 @@ def _routine(library: str, name: str, n_arguments: int) -> Any:
 
 
 def _pointer(argument: Any) -> Any:
-    return argument.ctypes.data if isinstance(argument, np.ndarray) else _constant(argument)
+    if not isinstance(argument, np.ndarray):
+        return _constant(argument)
+    if argument.flags.writeable and argument.size:  # a third of the time of `.ctypes`
+        return ctypes.addressof(ctypes.c_char.from_buffer(argument))
+    return argument.ctypes.data
 
 
 @lru_cache(maxsize=4096, typed=True)

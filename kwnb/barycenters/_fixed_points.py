@@ -21,7 +21,7 @@ def _pull(factors: Sequence[Floats], shares: Floats, F: Floats, epsilon: float) 
 
     def towards(A: Floats) -> tuple[Floats, Floats, float]:
         U, s, Vt = thin_svd(A.T @ F)
-        return A @ (U * correlations(s, epsilon)[0]), Vt, float(gain(s, epsilon))
+        return A @ (U * correlations(s, epsilon)[0] if epsilon else U), Vt, float(gain(s, epsilon))
 
     lefts, rights, gains = zip(*parallel_map(towards, factors))
     left, right = np.hstack([share * part for share, part in zip(shares, lefts)]), np.vstack(rights)

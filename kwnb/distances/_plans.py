@@ -24,6 +24,11 @@ class Solution(NamedTuple):
         return float(np.vdot(self.plan, self.slack - self.slack.min(axis=1, keepdims=True)))
 
 
+def _cleared(plan: Floats, p: Floats, q: Floats) -> Floats:
+    plan[plan < np.minimum(np.minimum.outer(p, q) / 100, 1e-14)] = 0
+    return plan
+
+
 def _simplex(p: Floats, q: Floats, cost: Floats) -> Solution:
     import ot  # takes seconds, so only when it is needed
 
@@ -33,8 +38,19 @@ def _simplex(p: Floats, q: Floats, cost: Floats) -> Solution:
     )
     if log["result_code"] != 1:
         raise RuntimeError(f"POT did not solve the transport plan: {log['warning']}")
-    plan[plan < np.minimum(np.minimum.outer(p, q) / 100, 1e-14)] = 0
-    return Solution(plan, cost - scale * np.add.outer(log["u"], log["v"]))
+    return Solution(_cleared(plan, p, q), cost - scale * np.add.outer(log["u"], log["v"]))
+
+# %% ../../nbs/api/05_distances/01_plans.ipynb #e4447004
+def _two_rows(p: Floats, q: Floats, cost: Floats) -> Solution:
+    light, plan, slack = int(p[1] < p[0]), np.empty(cost.shape), np.empty(cost.shape)
+    extra = cost[light] - cost[1 - light]
+    order = extra.argsort(kind="stable")
+    taken = np.concatenate([[0.0], q[order].cumsum()])
+    plan[light, order] = np.minimum(np.maximum(p[light] - taken[:-1], 0), q[order])
+    plan[1 - light] = q - plan[light]
+    extra -= extra[order[taken[1:].searchsorted(p[light])]]  # that of the column which the rows share
+    slack[light], slack[1 - light] = np.maximum(extra, 0), np.maximum(-extra, 0)
+    return Solution(_cleared(plan, p, q), slack)
 
 # %% ../../nbs/api/05_distances/01_plans.ipynb #670f6847
 def _refined(p: Floats, q: Floats, rough: Solution) -> Solution:
@@ -49,6 +65,10 @@ def exact_plan(p: Floats, q: Floats, cost: Floats) -> Solution:
     """The cheapest plan with margins p and q, for costs that are not negative."""
     if 1 in cost.shape:
         return Solution(np.outer(p, q), np.zeros_like(cost))
+    if len(p) == 2:
+        return _two_rows(p, q, cost)
+    if len(q) == 2:
+        return Solution(*(part.T.copy() for part in _two_rows(q, p, cost.T)))
     best = _simplex(p, q, cost)
     while (
         best.gap > 1e-11 * np.vdot(best.plan, cost) > 0

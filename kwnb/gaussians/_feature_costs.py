@@ -59,11 +59,15 @@ class FeaturePairs(Pairs):
 
     def costs(self, rows: Indices, columns: Indices) -> tuple[Floats, float]:
         pairs = [(self.a[i], self.b[j]) for i, j in zip(rows, columns)]
-        # The longest go first, so that threads end together.
-        order = np.argsort([-x.rank * y.rank for x, y in pairs])
-        found = np.empty((len(pairs), 2))
+        sizes = np.array([len(x.mean) * len(y.mean) for x, y in pairs])
+        order, found = np.argsort(-sizes), np.empty((len(pairs), 2))  # longest first, so threads end together
+
+        def cost(k: int) -> tuple[float, float]:
+            return feature_cost(pairs[k][0], pairs[k][1], self.epsilon)
+
         with nullcontext() if _worth_threads(*pairs[0]) else serial_blas():
-            found[order] = parallel_map(
-                lambda k: feature_cost(pairs[k][0], pairs[k][1], self.epsilon), order.tolist(), "Costs"
-            )
+            if sizes.sum() < 150**2:  # under a millisecond, most of it holding the GIL
+                found[order] = list(map(cost, order.tolist()))
+            else:
+                found[order] = parallel_map(cost, order.tolist(), "Costs")
         return found[:, 0], float(found[:, 1].max())

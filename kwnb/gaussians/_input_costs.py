@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/api/03_gaussians/03_input_costs.ipynb #50a67b56
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -53,6 +54,10 @@ class InputPairs(Pairs):
         self.gaps = cdist([x.mean for x in a], [y.mean for y in b], "sqeuclidean")
         self.traces = np.add.outer([x.variance() for x in a], [y.variance() for y in b])
 
+    @cached_property
+    def _factors(self) -> list[Floats]:
+        return [_padded([x.factor for x in side], self.width) for side in (self.a, self.b)]
+
     def lower_bounds(self) -> Floats:
         ours, theirs = (_padded([x.spreads for x in side], self.width) for side in (self.a, self.b))
         bounds = self.gaps + cdist(ours, theirs, "sqeuclidean")
@@ -70,7 +75,7 @@ class InputPairs(Pairs):
         return self.gaps[rows, columns] + shapes, error
 
     def _in_batches(self, rows: Indices, columns: Indices, traces: Floats) -> tuple[Floats, float]:
-        ours, theirs = (_padded([x.factor for x in side], self.width) for side in (self.a, self.b))
+        ours, theirs = self._factors
 
         def gains(batch: slice) -> Floats:
             s: Any = np.linalg.svd(

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kwnb._inputs import Points
-from kwnb._support import Floats, Indices, jit, jit_sums, lower_times, solve_lower, wide_vectors
+from kwnb._support import Floats, Indices, jit, jit_inner, jit_sums, lower_times, solve_lower, wide_vectors
 from kwnb.kernels import (
     FEW_FEATURES,
     ROUGHEST,
@@ -104,8 +104,25 @@ def _absorb(rows: Floats, weights: Floats, residuals: Floats, state: Floats, tol
     return len(rows)
 
 # %% ../../nbs/api/02_landmarks/02_pivoting.ipynb #45af7c1f
+@jit_inner
+def _orthogonalised(rows: Floats, done: int, source: int, point: int, least: float) -> bool:
+    """Make rows[done] the coordinate that `point` adds, from rows[source] and the rows done before it."""
+    wide_vectors()
+    row, raw = rows[done], rows[source]
+    for k in range(done):
+        earlier, amount = rows[k], rows[k, point]
+        for j in range(len(raw)):
+            raw[j] -= amount * earlier[j]
+    if not raw[point] > least:
+        return False
+    scale = 1 / math.sqrt(raw[point])
+    for j in range(len(row)):
+        row[j] = raw[j] * scale
+    return True
+
+# %% ../../nbs/api/02_landmarks/02_pivoting.ipynb #76256408
 @jit
-def _take_singly(
+def _take_in_cache(
     points: Floats,
     transposed: Floats,
     profile: Profile,
@@ -113,39 +130,41 @@ def _take_singly(
     residuals: Floats,
     features: Floats,
     chosen: Indices,
-    candidates: Indices,
+    room: tuple[Indices, Floats, Floats],
     state: Floats,
     stop: tuple[float, float, int],
 ) -> int:
     """Take up to `len(chosen)` landmarks, until `stop` (tol, floor, min_rank) is met, and return how many."""
     wide_vectors()
-    for rank in range(len(chosen)):
-        best, largest = 0, 1e-14
-        for k in range(_draw(weights, residuals, state[0], rank, candidates)):
-            if residuals[candidates[k]] > largest:
-                best, largest = candidates[k], residuals[candidates[k]]
-        if largest == 1e-14:
-            return rank
-        new, row, chosen[rank] = features[rank : rank + 1], features[rank], best
-        by_differences(points[best : best + 1], transposed, profile, new)
-        for k in range(0, rank - 3, 4):  # four at a time, so that the new row is rewritten less often
-            f0, f1, f2, f3 = features[k], features[k + 1], features[k + 2], features[k + 3]
-            u0, u1, u2, u3 = f0[best], f1[best], f2[best], f3[best]
-            for j in range(len(row)):
-                row[j] -= u0 * f0[j] + u1 * f1[j] + u2 * f2[j] + u3 * f3[j]
-        for k in range(rank - rank % 4, rank):
-            f0, u0 = features[k], features[k, best]
-            for j in range(len(row)):
-                row[j] -= u0 * f0[j]
-        if not row[best] > 1e-14:
-            return rank
-        scale, tol = 1 / math.sqrt(row[best]), stop[0] if rank + 1 >= stop[2] else 0.0
-        for j in range(len(row)):
-            row[j] *= scale
-        _absorb(new, weights, residuals, state, tol, stop[1])
-        if state[0] <= tol * state[1] or state[0] <= stop[1]:
-            return rank + 1
-    return len(chosen)
+    (candidates, known, served), rank = room, 0
+    while rank < len(chosen):
+        size = min(1 + rank // 8, len(served), len(chosen) - rank)
+        drawn = _draw(weights, residuals, state[0], rank, candidates[: 4 * size])
+        size, first = min(size, drawn), rank
+        for i in range(size):
+            for k in range(i, drawn, size):
+                candidates[i] = candidates[k if residuals[candidates[k]] > residuals[candidates[i]] else i]
+            best = candidates[i]
+            by_differences(points[best : best + 1], transposed, profile, features[rank + i : rank + i + 1])
+            for k in range(rank):
+                known[i * rank + k] = features[k, best]
+        if rank and size:
+            np.dot(known[: size * rank].reshape(size, rank), features[:rank], served[:size])
+            for i in range(size):
+                row, less = features[rank + i], served[i]
+                for j in range(len(row)):
+                    row[j] -= less[j]
+        for i in range(size):
+            best = candidates[i]
+            least = max(features[first + i, best] / 2, 1e-14)
+            if _orthogonalised(features[first:], rank - first, i, best, least):
+                chosen[rank], rank, tol = best, rank + 1, stop[0] if rank + 1 >= stop[2] else 0.0
+                _absorb(features[rank - 1 : rank], weights, residuals, state, tol, stop[1])
+                if state[0] <= tol * state[1] or state[0] <= stop[1]:
+                    return rank
+        if rank == first:
+            break
+    return rank
 
 # %% ../../nbs/api/02_landmarks/02_pivoting.ipynb #73bbdc86
 def _hopeless(rank: int, added: int, before: float, after: float, budget: float, break_even: float) -> bool:
@@ -174,13 +193,12 @@ class _Search:
         enough = max(self.goal.tol_at(self.rank) * self.state[1], self.goal.least)
         return self.rank == len(self.chosen) or bool(self.rank and self.state[0] <= enough)
 
-    def take_singly(self, profile: Profile) -> None:
+    def take_in_cache(self, profile: Profile) -> None:
         points, goal = self.points, self.goal
         arrays = self.weights, self.residuals, self.features, self.chosen[: 2**17 // len(points)]
         stop = goal.tol, goal.least, goal.min_rank
-        self.rank = _take_singly(
-            points, points.T.copy(), profile, *arrays, np.empty(4, np.intp), self.state, stop
-        )
+        room = np.empty(4 * 8, np.intp), np.empty(8 * len(self.features)), np.empty((8, len(points)))
+        self.rank = _take_in_cache(points, points.T.copy(), profile, *arrays, room, self.state, stop)
 
     def take_block(self) -> bool:
         """Add a block of landmarks, and say whether more are worth trying."""
@@ -226,7 +244,7 @@ def pivot(
     search = _Search(kernel, points, weights, goal, start)
     first = search.rank
     if not start and (profile := radial_profile(kernel)) and points.shape[1] <= FEW_FEATURES:
-        search.take_singly(profile)
+        search.take_in_cache(profile)
     while not search.done() and search.take_block():
         pass
     features, new = search.features[: search.rank], search.chosen[first : search.rank]

@@ -16,9 +16,11 @@ from oracles import (
 )
 from ot.gmm import dist_bures_squared, gmm_ot_loss, gmm_ot_plan
 from samples import REFERENCE, REFERENCE_KERNELS, clustered, parameters, random_gaussian, random_mixture
+from scipy.optimize import linprog
 from sklearn.datasets import load_digits, make_circles, make_moons
 
 from kwnb import RBF, Gaussian, Laplace, Linear, Matern, Mixture, Polynomial, distance, mmd, transport
+from kwnb.distances import exact_plan
 
 SMALL = REFERENCE["small"]
 KERNELS = [RBF(0.7), Laplace(0.5), Matern(2.5, 1), Polynomial(2, 0.5, 1), Linear()]
@@ -223,3 +225,19 @@ def test_a_result_works_where_its_arrays_are_read_only(kernel, tmp_path):
         lambda r: transport(r.interpolate(0.5), r.b, plan_epsilon=1).squared,
     ):
         np.testing.assert_allclose(ask(mapped), ask(result), rtol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (2, 7), (7, 2), (5, 6)])
+def test_plans_agree_with_a_linear_program(shape):
+    """Whole-number weights and costs bring ties, and weights of 0."""
+    rng = np.random.default_rng(0)
+    margins = np.vstack([np.kron(np.eye(shape[0]), np.ones(shape[1])), np.tile(np.eye(shape[1]), shape[0])])
+    for _ in range(60):
+        p, q = (rng.multinomial(12, rng.dirichlet(np.ones(size))) / 12 for size in shape)
+        cost = rng.integers(6, size=shape).astype(float)
+        plan, slack = exact_plan(p, q, cost)
+        assert np.vdot(plan, cost) == pytest.approx(linprog(cost.ravel(), A_eq=margins, b_eq=[*p, *q]).fun)
+        np.testing.assert_allclose(margins @ plan.ravel(), [*p, *q], atol=1e-15)
+        potentials = cost - slack  # a term for each row plus one for each column
+        np.testing.assert_allclose(np.diff(np.diff(potentials).T), 0, atol=1e-12)
+        assert plan.min() >= 0 and slack.min() > -1e-12 and abs(slack[plan > 0]).max() < 1e-12
