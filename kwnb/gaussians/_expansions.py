@@ -178,6 +178,9 @@ def _factor_in(part: Expansion, features: Floats) -> Floats:
 
 
 def _frame(parts: Sequence[Expansion], shares: Floats) -> Frame:
+    if not any(part.rank and part.energy for part in parts):  # there is only a mean
+        mixers = [np.zeros((part.rank, 0)) for part in parts]
+        return Frame(np.zeros(0), [mixer.T for mixer in mixers], lambda _: _blend(parts, shares, mixers))
     precision = max(part.precision for part in parts)
     basis, features = _common_span(parts, shares, precision)
     factors = parallel_map(lambda i: _factor_in(parts[i], features[i]), range(len(parts)))

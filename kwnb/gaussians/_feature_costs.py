@@ -40,7 +40,7 @@ def _worth_threads(a: Sketched, b: Sketched) -> bool:
 class FeaturePairs(Pairs):
     def __init__(self, a: Sequence[Sketched], b: Sequence[Sketched], epsilon: float) -> None:
         self.a, self.b, self.epsilon, self.shape = a, b, epsilon, (len(a), len(b))
-        self.effort = 1000 + float(np.mean([x.rank**2 for x in (*a, *b)]))
+        self.effort = 1000 + sum(x.rank**2 for x in (*a, *b)) / (len(a) + len(b))
 
     @serial_blas()
     def lower_bounds(self) -> Floats:

@@ -403,6 +403,8 @@ def precision_of(kernel: Kernel, X: Points) -> float:
     if not is_users_own(kernel):
         return FULL_PRECISION
     pool = X[a_few(len(X), 2048)]
-    apart = diagonal(kernel, pool) - 2 * _called(kernel, pool[len(pool) // 2 :][:1], pool)[0]
-    neighbours = pool[np.argsort(apart, kind="stable")[:48]]
-    return precision_shown(gram(kernel, neighbours, neighbours))
+    norms = diagonal(kernel, pool)
+    apart = norms - 2 * _called(kernel, pool[len(pool) // 2 :][:1], pool)[0]
+    nearest = np.argsort(apart, kind="stable")[:48]
+    neighbours = pool[nearest]
+    return precision_shown(gram(kernel, neighbours, neighbours), norms[nearest])

@@ -8,6 +8,7 @@ __all__ = []
 # %% ../../nbs/api/02_landmarks/03_projection.ipynb #75b46fe0
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Projection:
     energy: float  # Σ w k(x, x), before projection
     noise: float = 0.0  # rounding in `cov`, as a trace norm
 
-    @property
+    @cached_property
     def variance(self) -> float:
         return float(self.cov.trace())
 

@@ -159,6 +159,12 @@ def test_points_and_zero_weights():
     assert centre.rank == 0 and centre.mean.item() == pytest.approx(2)
 
 
+@pytest.mark.parametrize("x", [0, 2])
+def test_points_in_feature_space(x):
+    items = [Gaussian.from_samples([z], kernel=Polynomial(2, 1, 0)) for z in (0, x, 2 * x)]
+    assert barycenter(items).mean_function([1]) == pytest.approx(5 * x**2 / 3)
+
+
 def test_not_converging_is_reported(monkeypatch):
     monkeypatch.setattr(_mixtures, "MOST_ROUNDS", 1)
     with pytest.warns(AccuracyWarning, match="did not converge in 1 rounds"):

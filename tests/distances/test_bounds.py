@@ -75,6 +75,7 @@ LOW_PRECISION = {
     "returned as float64": lambda X, Y: single(X, Y).astype(float),
     "finished in float64": lambda X, Y: np.exp(-cdist(X, Y, "sqeuclidean").astype(np.float32).astype(float)),
     "by a matrix product": by_product,
+    "at odds with diag": lambda X, Y: (1 - 3e-6) * rbf(1)(X, Y),
     "six decimals": lambda X, Y: rbf(1)(X, Y).round(6),
 }
 
