@@ -32,8 +32,8 @@ def _routine(library: str, name: str, n_arguments: int) -> Any:
 def _pointer(argument: Any) -> Any:
     if not isinstance(argument, np.ndarray):
         return _constant(argument)
-    if argument.flags.writeable and argument.size:  # a third of the time of `.ctypes`
-        return ctypes.addressof(ctypes.c_char.from_buffer(argument))
+    if argument.flags.writeable and argument.size:  # half the time of `.ctypes`
+        return ctypes.addressof(ctypes.c_char.from_buffer(argument.data))
     return argument.ctypes.data
 
 

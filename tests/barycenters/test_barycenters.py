@@ -242,21 +242,20 @@ def test_running_out_of_steps_on_a_rejected_guess_returns_the_best(monkeypatch):
         assert _fixed_points._minimise(lambda F: next(steps), np.ones((1, 1)), 0.0).item() == 2.5
 
 
-@pytest.mark.parametrize("tol", [None, 0, 1e-3])
-def test_many_samples_share_a_narrow_span(tol):
+def test_many_samples_share_a_narrow_span():
     """Against POT, on explicit features: on the line, those of RBF are Gaussians times powers of x."""
     rng, powers = np.random.default_rng(0), np.arange(30)
     samples, shares = rng.normal(size=(12, 60, 1)) * rng.uniform(0.5, 1, (12, 1, 1)), np.full(12, 1 / 12)
-    items = [Gaussian.from_samples(X, kernel=RBF(0.5), tol=tol) for X in samples]
     features = np.exp(-(samples**2) / 2) * samples**powers / np.sqrt(factorial(powers))
     means, covs = map(np.array, zip(*map(moments, features)))
-    best = bures_wasserstein_barycenter(means, covs + 1e-7 * np.eye(30), eps=1e-9)
+    best = bures_wasserstein_barycenter(means, covs + 1e-7 * np.eye(30), eps=1e-7)
     expected = np.mean([bures_squared(*best, *pair) for pair in zip(means, covs)])
-    centre = barycenter(items)
-    assert len(summary_of(centre).table.points) < 40
     whole = [Gaussian.from_samples(X, kernel=RBF(0.5), tol=0) for X in samples]
-    dropped = max(item.error for item in items) ** 2
-    assert objective(centre, whole, shares) == pytest.approx(expected, abs=2e-5 + dropped)
+    for tol in (None, 0, 1e-3):
+        items = [Gaussian.from_samples(X, kernel=RBF(0.5), tol=tol) for X in samples]
+        centre, dropped = barycenter(items), max(item.error for item in items) ** 2
+        assert len(summary_of(centre).table.points) < 40
+        assert objective(centre, whole, shares) == pytest.approx(expected, abs=2e-5 + dropped)
 
 
 @pytest.mark.parametrize("size", [1, 3])
