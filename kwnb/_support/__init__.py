@@ -41,6 +41,7 @@ from kwnb._support._native import (
     solve_lower as solve_lower,
     stoppable as stoppable,
     thin_svd as thin_svd,
+    tridiagonal as tridiagonal,
 )
 from kwnb._support._plots import (
     GREY as GREY,

@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from kwnb._support import Floats, jit, jit_inner, singular_values, wide_vectors
+from kwnb.gaussians._roots import bidiagonal_sum, scratch_for_sums
 
 # %% ../../nbs/api/03_gaussians/11_stacks.ipynb #8f797018
 LANES = 64
@@ -56,45 +57,8 @@ def _reflect_line(A: Floats, v: int, x: int, down: int, height: int, scale: Floa
             A[x + i, lane] -= dot[lane] * A[v + i, lane]
 
 # %% ../../nbs/api/03_gaussians/11_stacks.ipynb #8cb50b86
-_STEP = 0.33
-_NODES = 5e3 * np.exp(-_STEP * np.arange(126))
-_TAIL = _STEP / 5e3 / math.expm1(_STEP)
-STACK_PRECISION = 1e-10  # of the sum
-
-
-@jit_inner
-def _sum_of_singular_values(squares: Floats, work: Floats, out: Floats) -> None:
-    """From the squared entries of bidiagonal matrices, which are overwritten."""
-    wide_vectors()
-    older, newer, scalings, norms = work[0], work[1], work[2], work[3]
-    for lane in range(len(out)):
-        norms[lane], out[lane] = 0.0, _TAIL
-        for k in range(len(squares)):
-            norms[lane] += squares[k, lane]
-        for k in range(len(squares)):
-            squares[k, lane] /= max(norms[lane], 1e-300)
-    for t in _NODES:
-        for lane in range(len(out)):
-            older[lane], newer[lane], scalings[lane] = 1.0, 1.0, 0.0
-        inverse = 1 / (t * t)
-        for k in range(0, len(squares), 2):
-            for lane in range(len(out)):
-                first = newer[lane] + older[lane] * inverse * squares[k, lane]
-                second = first + newer[lane] * inverse * squares[k + 1, lane]
-                large = second > 1e200  # the determinant itself would overflow
-                older[lane], newer[lane] = (
-                    first * (1e-200 if large else 1.0),
-                    second * (1e-200 if large else 1.0),
-                )
-                scalings[lane] += 1.0 if large else 0.0
-        for lane in range(len(out)):
-            out[lane] += _STEP * t * (math.log(newer[lane]) + scalings[lane] * math.log(1e200))
-    for lane in range(len(out)):
-        out[lane] *= math.sqrt(norms[lane]) / math.pi
-
-# %% ../../nbs/api/03_gaussians/11_stacks.ipynb #03d5e53d
 @jit
-def _in_lanes(stack: Floats, A: Floats, squares: Floats, work: Floats, out: Floats) -> None:
+def _in_lanes(stack: Floats, A: Floats, squares: Floats, work: Floats, nodes: Floats, out: Floats) -> None:
     size, height, width = stack.shape
     row = len(A) // height
     for start in range(0, size, A.shape[1]):
@@ -103,15 +67,16 @@ def _in_lanes(stack: Floats, A: Floats, squares: Floats, work: Floats, out: Floa
                 matrix = min(start + lane, size - 1)
                 for j in range(width):
                     A[i * row + j, lane] = stack[matrix, i, j]
-        for step in range(len(squares)):
+        for step in range(squares.shape[1]):
             i, j = step // 2, (step + 1) // 2
             down, across = (1, row) if step % 2 else (row, 1)
             length, lines = (width - j, height - i) if step % 2 else (height - i, width - j)
             if length:
                 _reflect(A, i * row + j, down, across, length, lines, work)
             for lane in range(A.shape[1]):
-                squares[step, lane] = work[0, lane] if length else 0.0
-        _sum_of_singular_values(squares, work, out[start : start + A.shape[1]])
+                squares[lane, step] = work[0, lane] if length else 0.0
+        for lane in range(min(A.shape[1], size - start)):
+            out[start + lane] = bidiagonal_sum(squares[lane], nodes)
 
 # %% ../../nbs/api/03_gaussians/11_stacks.ipynb #9b2575d5
 def nuclear_norms(stack: Floats) -> Floats:
@@ -121,6 +86,6 @@ def nuclear_norms(stack: Floats) -> Floats:
         return np.array([singular_values(matrix).sum() for matrix in stack])
     lanes = LANES if size > LANES // 2 else LANES // 2
     entries = np.empty((height * (width | 1), lanes))  # an odd row length spreads a column over the cache
-    sums = np.empty(size + -size % lanes)
-    _in_lanes(stack, entries, np.empty((2 * min(height, width), lanes)), np.empty((4, lanes)), sums)
-    return sums[:size]
+    squares, sums = np.empty((lanes, 2 * min(height, width))), np.empty(size)
+    _in_lanes(stack, entries, squares, np.empty((3, lanes)), scratch_for_sums(), sums)
+    return sums

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Atlas', 'Cohort', 'DistanceMatrix', 'Estimate', 'GroupTest', 'Matching', 'SubsamplingStudy', 'TwoSampleResult',
-           'cluster_pooled', 'covariates_of', 'cross_distances', 'estimate', 'match', 'pairwise_distances',
-           'subsampling_study', 'two_sample_test']
+           'cluster_pooled', 'cross_distances', 'estimate', 'match', 'pairwise_distances', 'subsampling_study',
+           'two_sample_test']
 
 # %% ../../nbs/api/09_studies/00_overview.ipynb #a4771938
 from kwnb.studies._atlas import Atlas as Atlas, Fitted as Fitted, fit_of as fit_of, with_fit as with_fit
@@ -37,7 +37,6 @@ _all_ = [
     "SubsamplingStudy",
     "TwoSampleResult",
     "cluster_pooled",
-    "covariates_of",
     "cross_distances",
     "estimate",
     "match",

@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kwnb._inputs import NanPolicy, Seed, Table, canonical_order, count, distinct_rows, read_samples, stacked
-from kwnb._support import MOST_FEATURES, MOST_VALUES, Floats, Indices
+from kwnb._support import MOST_FEATURES, MOST_VALUES, Floats, Indices, thread_limit
 from kwnb.kernels import Kernel, default_kernel, default_takes_vectors, warn_if_too_narrow
 from kwnb.landmarks import goal_for_axes, most_axes, principal_axes
 
@@ -78,7 +78,7 @@ def cluster_pooled(
     warn_if_too_narrow(kernel, table.points)
     features = principal_features(kernel, table, max(32, n_clusters))[0]
     model = KMeans(n_clusters, n_init=10, random_state=np.random.default_rng(random_state).integers(2**32))
-    with threadpool_limits(1, "openmp"):  # OpenMP's threads would hang a forked child
+    with thread_limit(None), threadpool_limits(1, "openmp"):  # OpenMP's threads would hang a forked child
         found = model.fit_predict(features)
     labels = np.empty(len(order), np.intp)
     labels[order] = np.argsort(np.argsort(-np.bincount(found), kind="stable"))[found]

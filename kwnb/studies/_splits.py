@@ -6,37 +6,64 @@
 __all__ = []
 
 # %% ../../nbs/api/09_studies/13_splits.ipynb #ed8a2344
-import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kwnb._support import Floats, Indices, Mask, blocks, parallel_map, semidefinite_factor
+from kwnb._support import (
+    Floats,
+    Indices,
+    Mask,
+    blocks,
+    jit,
+    parallel_map,
+    semidefinite_factor,
+    singular_values,
+)
 from kwnb.distances import CostTable
-from kwnb.gaussians import Pairs, less_gain
+from kwnb.gaussians import Pairs, root_trace
 
 # %% ../../nbs/api/09_studies/13_splits.ipynb #686320fe
-class Subset(NamedTuple):
-    size: int
-    mean: Floats
-    factor: Floats  # Aᵀ, of shape (width, rank)
-    variance: float
+class Subset:
+    def __init__(
+        self, size: int, mean: Floats, *, rows: Floats | None = None, cov: Floats | None = None
+    ) -> None:
+        self.size, self.mean, self.cov, self._factor = size, mean, cov, rows
+        self.width = len(mean) if rows is None else len(rows)
+        self.variances = (
+            cov.diagonal() if cov is not None else np.einsum("ij,ij->j", self.factor, self.factor)
+        )
+        self.variance = float(self.variances.sum())
 
-
-def _part(size: int, mean: Floats, factor: Floats) -> Subset:
-    return Subset(size, mean, factor, float(np.vdot(factor, factor)))
+    @property
+    def factor(self) -> Floats:
+        """Aᵀ, with a column for each coordinate."""
+        if self._factor is None:
+            assert self.cov is not None
+            self._factor = semidefinite_factor(self.cov.copy()).T
+        return self._factor
 
 
 def _from_rows(rows: Floats, centre: Floats) -> Subset:
+    """`rows` is overwritten."""
     mean = rows.sum(axis=0) / max(len(rows), 1)
-    return _part(len(rows), centre + mean, (rows - mean) / np.sqrt(max(len(rows), 1)))
+    rows -= mean
+    rows *= max(len(rows), 1) ** -0.5
+    return Subset(len(rows), centre + mean, rows=rows)
+
+
+@jit
+def _covariance(squares: Floats, size: int, mean: Floats) -> None:
+    for i in range(len(mean)):
+        for j in range(len(mean)):
+            squares[i, j] = squares[i, j] * (1 / size) - mean[i] * mean[j]
 
 
 def _from_sums(size: int, total: Floats, squares: Floats, centre: Floats) -> Subset:
-    mean = total / size
-    return _part(size, centre + mean, semidefinite_factor(squares / size - np.outer(mean, mean)).T)
+    """`squares` is overwritten."""
+    _covariance(squares, size, total / size)
+    return Subset(size, centre + total / size, cov=squares)
 
 # %% ../../nbs/api/09_studies/13_splits.ipynb #9d2da2cd
 class Cloud:
@@ -73,12 +100,25 @@ class Cloud:
 PRECISION = 1e-6
 
 
+def _square(narrow: Subset, wide: Subset) -> Floats:
+    A = narrow.factor
+    if wide.cov is not None:
+        return A @ wide.cov @ A.T
+    M = A @ wide.factor.T
+    return M @ M.T
+
+
 def shape(a: Subset, b: Subset) -> float:
-    narrow, wide = (a.factor, b.factor) if len(a.factor) <= len(b.factor) else (b.factor, a.factor)
-    M, traces = narrow @ wide.T, a.variance + b.variance
-    if len(M) <= 32:  # so small that the call costs more than the arithmetic, and NumPy's is the cheaper
-        return max(traces - 2 * float(np.linalg.svd(M, compute_uv=False).sum()), 0.0)
-    return max(less_gain(M, 0.0, traces, PRECISION, math.inf)[0], 0.0)
+    (narrow, wide), traces = sorted((a, b), key=lambda x: x.width), a.variance + b.variance
+    if narrow.width > 12 and len(narrow.factor):
+        roots, error = root_trace(_square(narrow, wide))
+        if 2 * error <= PRECISION * (traces - 2 * roots):
+            return traces - 2 * roots
+    M = narrow.factor @ wide.factor.T
+    values = (
+        np.linalg.svd(M, compute_uv=False) if len(M) <= 32 else singular_values(M)
+    )  # NumPy's call is cheaper
+    return max(traces - 2 * float(values.sum()), 0.0)
 
 
 def cost(a: Subset, b: Subset) -> float:
@@ -91,7 +131,9 @@ class _SubsetPairs(Pairs):
         self.a, self.b, self.shape, self.effort = a, b, (len(a), len(b)), 3000
 
     def lower_bounds(self) -> Floats:
-        ours, theirs = ([[*x.mean, x.variance**0.5] for x in side] for side in (self.a, self.b))
+        ours, theirs = (
+            [np.concatenate([x.mean, np.sqrt(abs(x.variances))]) for x in side] for side in (self.a, self.b)
+        )
         return np.asarray(cdist(ours, theirs, "sqeuclidean"))
 
     def costs(self, rows: Indices, columns: Indices) -> tuple[Floats, float]:

@@ -1,12 +1,15 @@
 """Benchmarks of cohorts and permutation tests."""
 
+import warnings
+
 import numpy as np
-from oracles import gaussian_squared, mixture_squared, rbf_by_product
+import pandas as pd
+from oracles import gaussian_squared, rbf_by_product
 
 import kwnb
 
-from . import hipc
-from .timing import at_most, baseline_seconds, faster, peak_megabytes, product_seconds, seconds, shown
+from . import cohorts, hipc
+from .timing import at_most, baseline_seconds, faster, peak_megabytes, product_seconds, seconds, warm_seconds
 
 
 def hipc_cohort(path):
@@ -34,12 +37,45 @@ def permutations(path):
 
     test(labels_x, labels_y, statistic="mixture", n_permutations=1)  # compiles
     theirs = 1000 * baseline_seconds(lambda: gaussian_squared(kernel, X, Y))
-    mixtures = 1000 * baseline_seconds(lambda: mixture_squared(kernel, X, labels_x, Y, labels_y))
-    note = (
-        f'with by_component {shown(test(labels_x, labels_y))}; "mixture" with by_component '
-        f"{shown(test(labels_x, labels_y, statistic='mixture'))}, against {shown(mixtures)} without"
+    faster("999 permutations, 1,000 HIPC cells a side", test(), "careful NumPy × 1,000", theirs, 50)
+    product = product_seconds()
+    at_most("the same, with `by_component`", test(labels_x, labels_y), "matrix product", product, 2)
+    ours = test(labels_x, labels_y, statistic="mixture")
+    at_most('the same, with `statistic="mixture"`', ours, "matrix product", product, 5)
+
+
+def bcrxl_test(path):
+    if not path:
+        return
+    cells = cohorts.bcrxl(path)
+
+    def study(table):
+        return lambda: cohorts.paired(table).test("condition", within="donor").by_population
+
+    ours, product = warm_seconds(study(cells)), product_seconds()
+    at_most("the BCR-XL test, with `by_population`", ours, "matrix product", product, 1.2)
+    more = pd.concat([cells] * 10, ignore_index=True)
+    markers = more.select_dtypes(float).columns
+    more[markers] += np.random.default_rng(0).normal(0, 0.1, (len(more), len(markers)))
+    at_most("the same, on 400,000 cells", seconds(study(more)), "40,000 cells", ours, 12)
+
+
+def kidney_cohort(path):
+    if not path:
+        return
+    table, samples, _ = cohorts.kidney(path)
+    ours, product = (
+        warm_seconds(lambda: kwnb.Atlas(scale="standard").fit(samples).transform(samples)),
+        product_seconds(),
     )
-    faster("999 permutations, 1,000 HIPC cells a side", test(), "careful NumPy × 1,000", theirs, 50, note)
+    at_most("the kidney atlas, fitted and transformed", ours, "matrix product", product, 0.3)
+
+    def all_pairs(rows=table):
+        with warnings.catch_warnings(action="ignore", category=kwnb.AccuracyWarning):  # of the unequal sizes
+            return kwnb.Cohort(rows, sample="patient", scale="standard").pairwise()
+
+    all_pairs(table[table["patient"] < 300])  # compiles
+    at_most("all 200,661 pairs of kidney patients", seconds(all_pairs), "matrix product", product, 5)
 
 
-CASES = [hipc_cohort, permutations]
+CASES = [hipc_cohort, permutations, bcrxl_test, kidney_cohort]

@@ -1,0 +1,44 @@
+"""Two real studies, which are not part of this project. The performance page gives their layout."""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import kwnb
+
+
+def bcrxl(path):
+    """A long table of cells, with each one's file, donor, condition and population."""
+    with np.load(path) as file:
+        cells, sample = pd.DataFrame(file["X"].astype(float), columns=file["markers"]), file["sample"]
+        described = {key: pd.Categorical(file[key])[sample] for key in ("donor", "condition")}
+        population = pd.Categorical.from_codes(file["label"], file["populations"])
+    cells = cells.assign(file=sample, population=population, **described)
+    return cells.assign(condition=cells["condition"].cat.reorder_categories(["Reference", "BCR-XL"]))
+
+
+def paired(cells):
+    return kwnb.Cohort(cells, sample="file", label="population", covariates=["donor", "condition"])
+
+
+def kidney(path):
+    """A long table of glomeruli, the same as a list of arrays, and whose eGFR is above 60."""
+    with np.load(path) as file:
+        X, patient, healthy = file["X"], file["sample"], file["status"] == ">60"
+        table = pd.DataFrame(X, columns=file["features"]).assign(patient=patient)
+    return table, [X[patient == k] for k in range(len(healthy))], healthy
+
+
+def run(description, *parts):
+    """The command line of a page's figures."""
+    named = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(named)} (default: all)")
+    for study in ("hipc", "bcrxl", "kidney"):
+        parser.add_argument(f"--{study}", help=f"the path of {study}.npz")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)  # the figures include the cases that kwnb warns of
+    for name in options.parts or named:
+        named[name](options)

@@ -1,0 +1,74 @@
+"""The figures on the manual's page on estimates."""
+
+
+import numpy as np
+from scipy.stats import sem, spearmanr
+
+import kwnb
+
+from . import cohorts, hipc
+
+
+def normals(rng, n, m, dimension, changed, kernel):
+    Y = rng.normal(0.8 * changed / dimension**0.5, 1 + 0.2 * changed, (m, dimension))
+    return kwnb.estimate(rng.normal(size=(n, dimension)), Y, kernel=kernel)
+
+
+def sizes(_):
+    rng, cases = (
+        np.random.default_rng(0),
+        [(200, 200, 300), (200, 3000, 100), (2000, 2000, 30), (20_000, 20_000, 4)],
+    )
+    for dimension in (2, 10, 50, 256):
+        kernel = kwnb.RBF(0.5 / dimension)
+        found = [[normals(rng, n, m, dimension, True, kernel) for _ in range(r)] for n, m, r in cases]
+        means = [np.mean([e.squared for e in some]) for some in found]
+        equal = [[normals(rng, n, m, dimension, False, kernel) for _ in range(r)] for n, m, r in cases[:2]]
+        trials = [*((some, means[-1]) for some in found[:2]), *((some, 0) for some in equal)]
+        covered = [
+            np.mean([e.interval()[0] < truth < e.interval()[1] for e in some]) for some, truth in trials
+        ]
+        ratios = [
+            np.mean([e.standard_error for e in some]) / np.std([e.squared for e in some])
+            for some, _ in trials
+        ]
+        print(
+            dimension,
+            "means",
+            np.round(means, 4),
+            "coverage",
+            np.round(covered, 2),
+            "ratio",
+            np.round(ratios, 2),
+        )
+
+
+def gates(options):
+    rng, kernel = np.random.default_rng(0), kwnb.RBF(hipc.GAMMA)
+
+    def show(case, pairs):
+        values = [kwnb.estimate(X, Y, a, b, kernel=kernel).squared for (X, a), (Y, b) in pairs]
+        print(f"{case}: {np.mean(values):.4f} ± {sem(values):.4f}", flush=True)
+
+    for n, repeats in ((200, 100), (1000, 100), (8000, 12)):
+        wholes = (hipc.draw(options.hipc, 0, 2 * n, rng) for _ in range(repeats))
+        show(f"halves, {n} a side", ([(X[:n], a[:n]), (X[n:], a[n:])] for X, a in wholes))
+        show(
+            f"samples 0 and 9, {n}",
+            ([hipc.draw(options.hipc, k, n, rng) for k in (0, 9)] for _ in range(repeats)),
+        )
+
+
+def patients(options):
+    table = cohorts.kidney(options.kidney)[0]
+    cohort = kwnb.Cohort(table, sample="patient", scale="standard", min_points=16)
+    for debiased in (False, True):
+        typical = cohort.pairwise(debiased=debiased).squared.mean(axis=1)
+        print(
+            f"{len(cohort)} patients, {debiased=}: {spearmanr(typical, cohort.samples['points'])[0]:.2f}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    cohorts.run(__doc__, sizes, gates, patients)
