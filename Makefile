@@ -30,7 +30,8 @@ test-oldest:
 
 # For instance: make bench CASES="plane million" HIPC=path/to/hipc.npz
 bench: $(VENV)/.installed-dev $(VENV)/.compiled
-	PYTHONPATH=tests $(BIN)/python -m bench $(CASES) $(if $(HIPC),--hipc $(HIPC))
+	PYTHONPATH=tests $(BIN)/python -m bench $(CASES) $(if $(HIPC),--hipc $(HIPC)) \
+		$(if $(BCRXL),--bcrxl $(BCRXL)) $(if $(KIDNEY),--kidney $(KIDNEY))
 
 export: $(VENV)/.installed-dev
 	$(BIN)/nbdev-export

@@ -28,8 +28,24 @@ def test_the_package_is_exactly_what_the_notebooks_export(tmp_path):
     )
 
 
-def test_the_site_builder_starts():
-    assert subprocess.run([Path(sys.executable).with_name("nbdev-docs"), "--help"]).returncode == 0
+def test_the_site_builder_turns_notebooks_into_pages(tmp_path):
+    """What `make docs` hands to Quarto: the source beside its prose, and a filled-in reference."""
+    pages = ["api/15_support/01_warnings.ipynb", "reference.ipynb"]
+    for name in (
+        "pyproject.toml",
+        "settings.ini",
+        "kwnb/_modidx.py",
+        "nbs/_quarto.yml",
+        *(f"nbs/{p}" for p in pages),
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    # Not through nbdev's commands, which would try to install Quarto.
+    code = "import nbdev.quarto, nbdev.serve; nbdev.serve.proc_nbs(n_workers=0)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    source, reference = ((tmp_path / "_proc" / page).read_text(encoding="utf-8") for page in pages)
+    assert "class AccuracyWarning" in source
+    assert "### two_sample_test" in reference
 
 
 def test_importing_is_light():

@@ -10,6 +10,7 @@ from kwnb._inputs._arguments import (
     Accuracy as Accuracy,
     Names as Names,
     Seed as Seed,
+    check_n_jobs as check_n_jobs,
     choice as choice,
     count as count,
     listed as listed,
@@ -29,6 +30,7 @@ from kwnb._inputs._columns import (
 )
 from kwnb._inputs._features import read_features as read_features
 from kwnb._inputs._labels import (
+    check_one_label as check_one_label,
     encode as encode,
     rows_by_code as rows_by_code,
     warn_of_look_alikes as warn_of_look_alikes,
@@ -62,4 +64,10 @@ from kwnb._inputs._streams import (
     stream_of as stream_of,
     streams_in_one_order as streams_in_one_order,
 )
-from kwnb._inputs._tables import Points as Points, Table as Table, as_table as as_table, unpacked as unpacked
+from kwnb._inputs._tables import (
+    Points as Points,
+    Table as Table,
+    as_table as as_table,
+    label_of as label_of,
+    unpacked as unpacked,
+)

@@ -109,3 +109,11 @@ def as_membership(labels: Any, name: str) -> tuple[Any, Names]:
     if labels.shape[1] > 1 or _is_all_ones(labels):
         return _responsibilities(labels, name)
     return encode(labels.iloc[:, 0] if isinstance(labels, pd.DataFrame) else np.asarray(labels)[:, 0])
+
+# %% ../../nbs/api/14_inputs/06_labels.ipynb #1754e369
+def check_one_label(membership: Any, names: Names, name: str) -> None:
+    if membership.ndim > 1:
+        raise ValueError(
+            f"{name} must hold one label a row here; got a matrix of responsibilities for "
+            f"{listed(names)}. Pass the likeliest label of each row."
+        )

@@ -121,3 +121,8 @@ def as_table(X: Any, name: str, *, vectors: bool = True, widen: bool = True) -> 
     if table.points.size == 0:
         raise ValueError(f"{name} is empty (shape {table.points.shape}); it needs a row and a column.")
     return table
+
+# %% ../../nbs/api/14_inputs/04_tables.ipynb #805a01a5
+def label_of(given: Any, table: Table) -> str | None:
+    name = getattr(given, "name", None) if table.points.shape[1:] == (1,) and not table.columns else None
+    return None if name is None else str(name) or None

@@ -13,6 +13,7 @@ WIDEST_FRAME = 10_000  # summed ranks in a barycenter, whose common frame is a d
 # %% ../../nbs/api/15_support/02_limits.ipynb #797ab38c
 ALWAYS_DENSE = 1000  # pairs that a regression solves densely without trying landmarks
 MOST_DENSE = 6000  # points whose whole Gram matrix an embedding may use
+MOST_SCREENED = 100  # columns that are screened for being idle: each costs one small regression
 MOST_WEIGHTS = 250_000_000  # weights that one call of `given_each` returns: 2 GB
 
 # %% ../../nbs/api/15_support/02_limits.ipynb #479ab0de
@@ -20,3 +21,8 @@ MOST_BLOCK = 1024  # points in a block of an estimate: each thread holds eight t
 MOST_SAMPLES = 5000  # in an atlas, a map or a test across samples, which hold a few matrices of that side
 MOST_FEATURES = 5000  # kernel principal components for each point
 MOST_VALUES = 2**28  # entries of a dense array that kwnb makes from the data: 2.1 GB
+
+# %% ../../nbs/api/15_support/02_limits.ipynb #d66abdb6
+MOST_FILE_BYTES = 2**33  # in all the members of a saved file
+MOST_HEADER_BYTES = 2**26
+MOST_MEMBERS = 100_000

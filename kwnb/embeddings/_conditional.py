@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from kwnb._inputs import NanPolicy, Points, Table, aligned, number, read_queries
+from kwnb._inputs import NanPolicy, Points, Table, aligned, label_of, number, read_queries
 from kwnb._support import MOST_WEIGHTS, Floats, Mask, card, warn
 from kwnb.embeddings._embedding import Embedding, check_total, embedding_of, table_of
-from kwnb.embeddings._pairs import Product, Side, label_of, pack, read_failed, read_pairs
+from kwnb.embeddings._pairs import Product, Side, pack, read_failed, read_pairs
 from kwnb.embeddings._regression import (
     Reduced,
     Regression,

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from kwnb._inputs import NanPolicy, Table, aligned, distinct_rows
+from kwnb._inputs import NanPolicy, Table, aligned, distinct_rows, label_of
 from kwnb._support import MOST_DENSE, Floats, blocks, card, parallel_map, warn
 from kwnb.embeddings._embedding import Embedding, embedding_of, table_of, values_of
-from kwnb.embeddings._pairs import label_of, read_pairs
+from kwnb.embeddings._pairs import read_pairs
 from kwnb.embeddings._ridge import sum_over_blocks
 from kwnb.kernels import Kernel, default_kernel, gram, near_origin
 from kwnb.landmarks import goal_for_hsic, project

@@ -20,6 +20,7 @@ from kwnb._inputs import (
     Table,
     check_paired,
     count,
+    label_of,
     read_accuracy,
     read_only,
     read_paired,
@@ -28,7 +29,7 @@ from kwnb._inputs import (
 )
 from kwnb._support import MAX_RANK, MOST_DENSE, Floats, card, warn
 from kwnb.embeddings._densities import draw_density, fit_density
-from kwnb.embeddings._pairs import Product, label_of, pack
+from kwnb.embeddings._pairs import Product, pack
 from kwnb.embeddings._signed import (
     cancels,
     compact_mean,

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from kwnb._inputs import Points, Table
-from kwnb._support import Floats, Mask, serial_blas
+from kwnb._support import MOST_SCREENED, Floats, Mask, serial_blas
 from kwnb.embeddings._ridge import at_points, ridge
 from kwnb.embeddings._tuning import Trial, cross_validate, inputs_under, narrowed, pilot
 from kwnb.kernels import Kernel, column_spreads
@@ -49,9 +49,6 @@ def _main_features(basis: Basis, coordinates: Floats, points: Points) -> Floats:
     return features if points.dtype == object else np.hstack([features, points - np.median(points, axis=0)])
 
 # %% ../../nbs/api/08_embeddings/08_idle.ipynb #3d56c8e2
-MOST_SCREENED = 100  # columns: each costs one small regression
-
-
 @serial_blas()
 def active_columns(kernel: Kernel, inputs: Table, output_kernel: Kernel, outputs: Table) -> Mask:
     """Which columns of the inputs a regression of the outputs on them should keep."""

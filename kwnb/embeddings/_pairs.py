@@ -45,11 +45,6 @@ def read_failed(X: Any, Y: Any, xs: Table, ys: Table) -> Points:
     assert x.complete is not None and y.complete is not None
     return aligned(x.table, xs, "X", "the kernel")[~y.complete[x.complete]]
 
-# %% ../../nbs/api/08_embeddings/01_pairs.ipynb #b9c458a6
-def label_of(given: Any, table: Table) -> str | None:
-    name = getattr(given, "name", None) if table.points.shape[1:] == (1,) and not table.columns else None
-    return None if name is None else str(name) or None
-
 # %% ../../nbs/api/08_embeddings/01_pairs.ipynb #2f215ec3
 def pack(xs: Table, ys: Table) -> Table:
     if xs.points.dtype == object or ys.points.dtype == object:

@@ -21,12 +21,11 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from kwnb._support import Floats
+from kwnb._support import MOST_FILE_BYTES, MOST_HEADER_BYTES, MOST_MEMBERS, Floats
 
 # %% ../../nbs/api/10_storage/02_archive.ipynb #d97b822a
 FORMAT, VERSION = "kwnb", 1
 HEADER, CHECKSUM = "header.npy", "checksum.npy"
-MOST_FILE_BYTES, MOST_HEADER_BYTES, MOST_MEMBERS = 2**33, 2**26, 100_000
 
 
 class Declared(NamedTuple):

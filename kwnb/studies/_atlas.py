@@ -7,7 +7,6 @@ __all__ = ['Atlas']
 
 # %% ../../nbs/api/09_studies/05_atlas.ipynb #3e6d3b1a
 from collections.abc import Hashable, Mapping, Sequence
-from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from kwnb._inputs import (
     Seed,
     Stream,
     Table,
+    check_n_jobs,
     choice,
     count,
     even_rows,
@@ -42,13 +42,6 @@ class Fitted(NamedTuple):
     names: Names
     vectors: Floats
     noise: Floats
-
-
-def check_n_jobs(n_jobs: Any) -> None:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(
-            f"n_jobs must be None or a non-zero whole number (-1 for all workers); got {n_jobs!r}."
-        )
 
 
 def check_sample_sizes(sizes: Mapping[Any, int], remedy: str) -> None:

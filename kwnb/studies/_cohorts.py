@@ -18,6 +18,7 @@ from kwnb._inputs import (
     Names,
     NanPolicy,
     Seed,
+    check_n_jobs,
     choice,
     count,
     listed,
@@ -29,7 +30,7 @@ from kwnb._inputs import (
 from kwnb._support import Floats, card, serial_blas, thread_limit, warn
 from kwnb.kernels import Kernel, default_takes_vectors, warn_if_too_narrow
 from kwnb.mixtures import Mixture
-from kwnb.studies._atlas import check_n_jobs, check_sample_sizes
+from kwnb.studies._atlas import check_sample_sizes
 from kwnb.studies._charts import denoised_gram
 from kwnb.studies._group_tests import GroupTest, covariate, group_test, read_question
 from kwnb.studies._matrices import DistanceMatrix

@@ -14,13 +14,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from kwnb._inputs import Names
+from kwnb._inputs import Names, check_n_jobs
 from kwnb._support import Floats, Indices, blocks, distribute, parallel_map, serial_blas, thread_limit
 from kwnb.distances import distance
 from kwnb.gaussians import Gaussian, all_pairs
 from kwnb.kernels import mean_element_of
 from kwnb.mixtures import Mixture, comparable_mixtures, named_items, summaries_of
-from kwnb.studies._atlas import check_n_jobs
 from kwnb.studies._matrices import DistanceMatrix
 from kwnb.studies._moves import Divided, moves
 

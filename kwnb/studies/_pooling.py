@@ -16,8 +16,8 @@ from kwnb._inputs import (
     Sample,
     Table,
     canonical_order,
+    check_one_label,
     encode,
-    listed,
     read_pair,
     stacked,
     warn_of_look_alikes,
@@ -36,11 +36,7 @@ class Pooled(NamedTuple):
 
 def _shared_codes(x: Sample, y: Sample) -> tuple[Indices, Names]:
     for sample, name in ((x, "labels_x"), (y, "labels_y")):
-        if sample.membership.ndim > 1:
-            raise ValueError(
-                f"{name} must hold one label a row here; got a matrix of responsibilities for "
-                f"{listed(sample.names)}. Pass the likeliest label of each row."
-            )
+        check_one_label(sample.membership, sample.names, name)
     codes, names = encode(np.fromiter(x.names + y.names, dtype=object))
     if len(names) > max(len(x.names), len(y.names)):
         warn_of_look_alikes(names)

@@ -1,6 +1,5 @@
 """The figures on the manual's page on estimates."""
 
-
 import numpy as np
 from scipy.stats import sem, spearmanr
 

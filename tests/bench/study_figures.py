@@ -93,7 +93,7 @@ def first_order(_):
 
 
 def flags(options):
-    """How often `match` calls a match uncertain, also with the right population taken out of the reference."""
+    """How often a match is called uncertain, also with the right population taken out of the reference."""
     gated = kwnb.Cohort(hipc.load(options.hipc)[0], sample="sample", label="population", n_points=3000)
     pairs = [(k, k + 1) for k in range(0, 16, 2)]
     for cohort, chosen in (
