@@ -14,6 +14,7 @@ from kwnb._support import Floats, Progress, blocks, parallel_map, singular_value
 from kwnb.gaussians import correlations, gain
 
 MOST_STEPS = 2000
+FINEST_STALL = 1e-11  # for inputs that compression has not touched
 
 # %% ../../nbs/api/06_barycenters/01_fixed_points.ipynb #b1bd0903
 def _pull(factors: Sequence[Floats], shares: Floats, F: Floats, epsilon: float) -> tuple[Floats, float]:
@@ -39,6 +40,12 @@ def _extrapolated(history: Sequence[tuple[Floats, Floats]]) -> Floats:
     return np.asarray(image - sum(amount * (image - y) for amount, (_, y) in zip(amounts, earlier)))
 
 # %% ../../nbs/api/06_barycenters/01_fixed_points.ipynb #d621c570
+def _stalled(objectives: Sequence[float], stall: float) -> bool:
+    if stall > FINEST_STALL and len(objectives) > 3 and objectives[-4] - objectives[-1] < stall / 10:
+        return True
+    return len(objectives) > 10 and objectives[-11] - objectives[-1] < stall
+
+
 def _minimise(step: Callable[[Floats], tuple[Floats, float]], guess: Floats, stall: float) -> Floats:
     history: list[tuple[Floats, Floats]] = []
     objectives: list[float] = []
@@ -51,7 +58,7 @@ def _minimise(step: Callable[[Floats], tuple[Floats, float]], guess: Floats, sta
                 continue
             history, objectives = [*history[-5:], (guess, image)], [*objectives[-10:], objective]
             best, moved = image, float(np.linalg.norm(image - guess))
-            if moved < 1e-9 or (len(objectives) > 10 and objectives[0] - objective < stall):
+            if moved < 1e-9 or _stalled(objectives, stall):
                 return image
             guess = _extrapolated(history)
             progress.show(done)

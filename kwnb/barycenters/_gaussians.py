@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kwnb._support import Floats, serial_blas, thin_svd, warn
-from kwnb.barycenters._fixed_points import debiased_factor, plain_factor
+from kwnb.barycenters._fixed_points import FINEST_STALL, debiased_factor, plain_factor
 from kwnb.gaussians import Gaussian, gaussian_of, geodesic_point, summary_of
 
 # %% ../../nbs/api/06_barycenters/02_gaussians.ipynb #e46dcef5
@@ -37,7 +37,7 @@ def gaussian_barycenter(
     factor, size = np.diag(common.spreads), float(np.linalg.norm(common.spreads))
     if size:
         solve = debiased_factor if epsilon and debiased else plain_factor
-        stall = float(np.clip(shares @ [(g.error / size) ** 2 for g in items], 1e-11, 1e-6))
+        stall = float(np.clip(shares @ [(g.error / size) ** 2 for g in items], FINEST_STALL, 1e-6))
         scaled = [A / size for A in common.factors]
         factor = size * solve(scaled, shares, factor / size, epsilon / size**2, stall)
         axes, spreads, _ = thin_svd(np.ascontiguousarray(factor))
