@@ -137,8 +137,9 @@ def _controls(widths: Widths, heat: HeatMap, labelled: bool) -> dict[str, Any]:
     return controls | ({"population": menu("population of a", widths.first.counts)} if labelled else {})
 
 # %% ../../nbs/api/11_widgets/14_cohort.ipynb #f4e90409
-def _explorer(widths: Widths, covariates: pd.DataFrame, labelled: bool, seed: int) -> Explorer:
-    first, heat = widths.first, HeatMap(widths.first.names, covariates)
+def _explorer(widths: Widths, labelled: bool, scaled: bool, seed: int) -> Explorer:
+    first, covariates = widths.first, widths.first.samples.iloc[:, 1:]
+    heat = HeatMap(first.names, covariates)
     view = View(np.vstack([thinned(first.points(name)) for name in first]), first.features)
     paired = remembered(lambda gamma, a, b: Pair(widths.cohort(gamma), a, b, seed))
 
@@ -155,7 +156,7 @@ def _explorer(widths: Widths, covariates: pd.DataFrame, labelled: bool, seed: in
         return found | {"kernel": pair.transport.a.kernel} | pair.verdict(now["show"])
 
     panels = [heat_map_panel(heat, widths.matrix), _noise_panel(widths)]
-    panels += [plan_panel(first, pair_at), points_panel(first, view, pair_at)]
+    panels += [plan_panel(first, pair_at), points_panel(first, view, scaled, pair_at)]
     make_clickable(panels[0], heat.size, lambda row, column: explorer.set(**heat.clicked(row, column)))
     controls = _controls(widths, heat, labelled) | view.controls
     explorer = Explorer("A cohort", controls, panels, facts, lambda now: pair_at(now).table(now["show"]))
@@ -221,4 +222,4 @@ def explore_cohort(
         raise ValueError(
             f"Column {sample!r} must name at least two samples to compare; got only {names[0]!r}."
         )
-    return _explorer(widths, widths.first.samples.iloc[:, 1:], label is not None, random_state)
+    return _explorer(widths, label is not None, scale is not None, random_state)

@@ -48,6 +48,7 @@ def _path(points: list[Floats], view: View, between: Callable[[Settings], Mixtur
     def foreground(ax: Axes, now: Settings) -> None:
         function = getattr(between(now), f"{now['show']}_function")
         low, high = shade(ax, view.at(now), function, points, POSITIVE)
+        low = low if abs(low) > high / 1000 else 0
         caption(ax, f"{now['show']} function at t = {now['t']:.2f}: {low:.3g} to {high:.3g}")
 
     return Panel(backdrop, foreground)

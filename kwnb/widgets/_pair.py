@@ -21,7 +21,7 @@ from kwnb.widgets._explorer import remembered
 from kwnb.widgets._toolkit import (
     COLOUR_A,
     COLOUR_B,
-    POSITIVE,
+    MASSES,
     SHADES,
     Panel,
     Settings,
@@ -37,6 +37,7 @@ from kwnb.widgets._toolkit import (
     may_refuse,
     moves_table,
     name_axes,
+    notice,
     ring_cell,
     thinned,
 )
@@ -85,18 +86,20 @@ def plan_panel(cohort: Cohort, pair_at: Callable[[Settings], Pair]) -> Panel:
         else:
             rows, columns = (counts.columns[counts.iloc[cohort.names.index(now[side])] > 0] for side in "ab")
             words = f"The {now['show']}", *(f"populations of {now[side]}" for side in "ba")
-            shades = POSITIVE if now["show"] == "plan" else SHADES
+            shades = MASSES if now["show"] == "plan" else SHADES
             frame_grid(ax, list(rows), list(columns), words, shades)
 
     def foreground(ax: Axes, now: Settings) -> None:
         pair = pair_at(now)
         if now["show"] == "test":
             caption(ax, f"p = {pair.test().pvalue:.3g}, from {len(pair.test().null)} permutations")
+        elif counts.shape[1] == 1:
+            notice(ax, "With one population there is only one move. Pass label= for more, or show the test.")
         elif now["show"] == "match":
             _draw_match(ax, pair)
         else:
             plan = pair.transport.plan
-            draw_grid(ax, np.where(plan > 1e-12, plan, np.nan), -0.1 * plan.max(), plan.max(), POSITIVE)
+            draw_grid(ax, np.where(plan > 1e-12, plan, np.nan), -0.2 * plan.max(), plan.max(), MASSES)
             caption(ax, f"mass moved, up to {plan.max():.3g}")
 
     return Panel(backdrop, foreground, grid_size(counts.shape[1], counts.shape[1]))
@@ -107,7 +110,7 @@ def _members(cohort: Cohort, sample: Hashable, population: Hashable) -> Floats:
     return cohort.points(sample)[slice(None) if labels is None else [name == population for name in labels]]
 
 
-def points_panel(cohort: Cohort, view: View, pair_at: Callable[[Settings], Pair]) -> Panel:
+def points_panel(cohort: Cohort, view: View, scaled: bool, pair_at: Callable[[Settings], Pair]) -> Panel:
     labelled = cohort.labels(cohort.names[0]) is not None
     short = dict(zip(cohort.counts, map(text, short_names(cohort.counts, 22))))
     looks = {
@@ -118,7 +121,7 @@ def points_panel(cohort: Cohort, view: View, pair_at: Callable[[Settings], Pair]
 
     def backdrop(ax: Axes, now: Settings) -> None:
         plane, samples = view.at(now), [thinned(cohort.points(now[side])) for side in "ab"]
-        plane.frame(ax, np.vstack(samples), "The points behind it")
+        plane.frame(ax, np.vstack(samples), "The points behind it" + ", scaled" * scaled)
         for row, points in enumerate(samples):
             plane.scatter(ax, points, row, **looks["others"])
         legend(ax, looks, 3)
@@ -131,6 +134,6 @@ def points_panel(cohort: Cohort, view: View, pair_at: Callable[[Settings], Pair]
         target = result.b.names[result.plan[result.a.names.index(source)].argmax()]
         plane.scatter(ax, _members(cohort, now["a"], source), 0, **looks["in a"])
         plane.scatter(ax, _members(cohort, now["b"], target), 1, **looks["in b"])
-        caption(ax, f"{short[source]} goes mostly to {short[target]}" if labelled else "whole samples")
+        caption(ax, f"{short[source]} → mostly {short[target]}" if labelled else "whole samples")
 
     return Panel(backdrop, foreground)

@@ -19,6 +19,7 @@ from kwnb.widgets._toolkit._controls import (
     with_share as with_share,
 )
 from kwnb.widgets._toolkit._grids import (
+    MASSES as MASSES,
     MOST_NAMES as MOST_NAMES,
     SHADES as SHADES,
     draw_grid as draw_grid,
@@ -42,6 +43,7 @@ from kwnb.widgets._toolkit._marks import (
     legend_below as legend_below,
     line as line,
     name_axes as name_axes,
+    notice as notice,
     swatch as swatch,
 )
 from kwnb.widgets._toolkit._numbers import (

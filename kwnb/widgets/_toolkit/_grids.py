@@ -14,7 +14,7 @@ import ipywidgets
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap
+from matplotlib.colors import Colormap, LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 
 from kwnb._support import Floats, colour, ink_on, name_ticks
@@ -23,6 +23,7 @@ from kwnb.widgets._toolkit._panels import HEIGHT, WIDTH, Panel
 from kwnb.widgets._toolkit._shading import outline_axes, shade_legend
 
 SHADES = colormaps["cividis"]
+MASSES = LinearSegmentedColormap.from_list("masses", ["white", "#3CC9A0"])  # light, under black numbers
 
 # %% ../../../nbs/api/11_widgets/20_toolkit/08_grids.ipynb #191ed4ad
 MOST_NAMES, INCHES_PER_NAME = 48, 0.097
