@@ -144,6 +144,8 @@ def test_the_study_guide_runs_to_its_end_and_its_explorer_answers(open_notebook)
     outputs = page.locator(".jp-OutputArea")
     expect(outputs.get_by_text("is in B cells, and its leading feature is pS6")).to_be_visible()
 
+    cells, picture = explorer.locator(".kwnb-cells"), explorer.locator("img").first
+    assert cells.bounding_box() == pytest.approx(picture.bounding_box(), abs=1)
     explorer.locator(".kwnb-cells > div").nth(2).locator("button").nth(10).click()
     expect(card).to_contain_text("their donor D3 and D3")
     expect(card).to_contain_text("their condition control and stimulated")

@@ -19,6 +19,7 @@ from kwnb._support import Indices, colour, short_names, text
 from kwnb.studies import DistanceMatrix
 from kwnb.widgets._toolkit import (
     MOST_NAMES,
+    NAME_LENGTH,
     SHADES,
     Panel,
     Settings,
@@ -91,9 +92,11 @@ def _draw_strip(ax: Axes, column: pd.Series, rows: Indices) -> None:
 
 
 def heat_map_panel(heat: HeatMap, matrix_at: Callable[[Settings], DistanceMatrix]) -> Panel:
+    short = short_names(heat.names, NAME_LENGTH)  # once, so that zooming does not change them
+
     def backdrop(ax: Axes, now: Settings) -> None:
         rows, columns = heat.shown(now)
-        names = [[heat.names[k] for k in shown] for shown in (rows, columns)]
+        names = [[short[k] for k in shown] for shown in (rows, columns)]
         frame_grid(ax, names[0], names[1], ("Every pair", "sample b", "sample a"))
         if "color" in heat.controls:
             _draw_strip(ax, heat.covariates[now["color"]], rows)

@@ -22,6 +22,7 @@ from kwnb.widgets._toolkit import (
     COLOUR_A,
     COLOUR_B,
     MASSES,
+    NAME_LENGTH,
     SHADES,
     Panel,
     Settings,
@@ -75,7 +76,7 @@ def _draw_match(ax: Axes, pair: Pair) -> None:
 
 
 def plan_panel(cohort: Cohort, pair_at: Callable[[Settings], Pair]) -> Panel:
-    counts = cohort.counts
+    counts = cohort.counts.set_axis(short_names(cohort.counts, NAME_LENGTH), axis=1)
 
     def backdrop(ax: Axes, now: Settings) -> None:
         if now["show"] == "test":

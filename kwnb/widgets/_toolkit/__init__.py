@@ -21,6 +21,7 @@ from kwnb.widgets._toolkit._controls import (
 from kwnb.widgets._toolkit._grids import (
     MASSES as MASSES,
     MOST_NAMES as MOST_NAMES,
+    NAME_LENGTH as NAME_LENGTH,
     SHADES as SHADES,
     draw_grid as draw_grid,
     frame_grid as frame_grid,

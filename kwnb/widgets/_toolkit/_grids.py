@@ -26,7 +26,7 @@ SHADES = colormaps["cividis"]
 MASSES = LinearSegmentedColormap.from_list("masses", ["white", "#3CC9A0"])  # light, under black numbers
 
 # %% ../../../nbs/api/11_widgets/20_toolkit/08_grids.ipynb #191ed4ad
-MOST_NAMES, INCHES_PER_NAME = 48, 0.097
+MOST_NAMES, INCHES_PER_NAME, NAME_LENGTH = 48, 0.097, 24
 
 
 def grid_size(rows: int, columns: int) -> tuple[float, float]:
@@ -44,7 +44,9 @@ def frame_grid(
     lie_flat = (max(len(str(name)) for name in columns) + 1) * len(columns) <= 11 * width
     for axis, names, inches in ((ax.xaxis, columns, width), (ax.yaxis, rows, height)):
         turn = 90 * (axis is ax.xaxis and not lie_flat)
-        name_ticks(axis, np.arange(len(names), dtype=float), names, inches=inches, width=24, rotation=turn)
+        name_ticks(
+            axis, np.arange(len(names), dtype=float), names, inches=inches, width=NAME_LENGTH, rotation=turn
+        )
     shade_legend(ax, shades)
 
 # %% ../../../nbs/api/11_widgets/20_toolkit/08_grids.ipynb #be4d6e90

@@ -75,7 +75,7 @@ class Panel:
             self.ax = Figure(dpi=DOTS_PER_INCH).add_axes((0, 0, 1, 1))
         self.canvas: Any = FigureCanvasAgg(cast(Figure, self.ax.figure))
         self.image = ipywidgets.Image(format="png", layout={"margin": "0", "object_fit": "contain"})
-        self.widget, self.overlay = self.image, ipywidgets.Layout()  # an overlay's padding is the margins
+        self.widget, self.overlay = self.image, ipywidgets.Layout()  # the layout of a box over the axes
         self._place(*LEAST_MARGINS)
 
     @property
@@ -95,7 +95,7 @@ class Panel:
         self.canvas.figure.set_size_inches(width + 1e-6, height + 1e-6)  # the canvas rounds down
         self.ax.set_position((left / width, bottom / height, self.size[0] / width, self.size[1] / height))
         self.image.layout.width = _on_screen(width)
-        self.overlay.padding = _on_screen(TOP, right, bottom, left)
+        self.overlay.height, self.overlay.padding = _on_screen(height), _on_screen(TOP, right, bottom, left)
 
     def _draw_backdrop(self, values: Mapping[str, Any]) -> None:
         self.ax.clear()
