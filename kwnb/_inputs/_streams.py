@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from kwnb._inputs._arguments import Names
@@ -94,6 +95,8 @@ def read_streams(samples: Any, nan_policy: NanPolicy, like: Table | None = None)
             f"samples must be a list of tables, one a sample; got a single {type(samples).__name__}. "
             "Pass [table] for one sample, or split a long table by its sample column."
         )
+    if isinstance(samples, pd.Series) and samples.index.is_unique:
+        samples = samples.to_dict()
     given = dict(samples.items() if isinstance(samples, Mapping) else enumerate(samples))
     if not given:
         raise ValueError("samples is empty; it needs at least one table.")

@@ -11,11 +11,13 @@ from contextlib import nullcontext
 
 import numpy as np
 
+from kwnb._inputs import Points
 from kwnb._support import Floats, Indices, Mask, parallel_map, serial_blas
 from kwnb.gaussians._sketches import LEADING, Sketched, close_bound, rough_bounds
+from kwnb.gaussians._stacks import nuclear_norms
 from kwnb.gaussians._summary import Pairs
 from kwnb.gaussians._traces import less_gain
-from kwnb.kernels import not_semidefinite
+from kwnb.kernels import gram, not_semidefinite
 
 # %% ../../nbs/api/03_gaussians/06_feature_costs.ipynb #428c19aa
 def feature_cost(a: Sketched, b: Sketched, epsilon: float) -> tuple[float, float]:
@@ -36,7 +38,28 @@ def _worth_threads(a: Sketched, b: Sketched) -> bool:
     """
     return min(a.rank, b.rank) > (512 if a.factor is None and b.factor is None else 1500)
 
+# %% ../../nbs/api/03_gaussians/06_feature_costs.ipynb #a213c126
+def _padded(side: Sequence[Sketched]) -> tuple[Points, Floats]:
+    """All the landmarks, and for each Gaussian the coefficients of its mean and its factor, as rows."""
+    size = max(len(x.mean) for x in side)
+    rows = np.zeros((len(side), 1 + max(x.rank for x in side), size))
+    for x, target in zip(side, rows):
+        factor = x.factor if x.factor is not None else (np.eye(x.rank) - x.mean[:, None]) * np.sqrt(x.mean)
+        target[: 1 + x.rank, : len(x.mean)] = np.vstack([x.mean, factor.T])
+    return np.concatenate([x.table.points.take(np.arange(size), axis=0, mode="clip") for x in side]), rows
 
+
+def _stacked_costs(a: Sequence[Sketched], b: Sequence[Sketched]) -> Floats:
+    (ours, left), (theirs, right) = _padded(a), _padded(b)
+    K = gram(a[0].kernel, ours, theirs).reshape(len(a), -1, len(theirs))
+    products = (left @ K).reshape(len(a), -1, len(b), right.shape[2]).swapaxes(1, 2) @ right.swapaxes(1, 2)
+    stack = products[:, :, 1:, 1:].reshape(len(a) * len(b), left.shape[1] - 1, right.shape[1] - 1)
+    gains = nuclear_norms(np.ascontiguousarray(stack)).reshape(len(a), len(b)) if stack.size else 0.0
+    return np.asarray(
+        np.add.outer(*([x.energy for x in side] for side in (a, b))) - 2 * (products[..., 0, 0] + gains)
+    )
+
+# %% ../../nbs/api/03_gaussians/06_feature_costs.ipynb #2e84efcb
 class FeaturePairs(Pairs):
     def __init__(self, a: Sequence[Sketched], b: Sequence[Sketched], epsilon: float) -> None:
         self.a, self.b, self.epsilon, self.shape = a, b, epsilon, (len(a), len(b))
@@ -71,3 +94,13 @@ class FeaturePairs(Pairs):
             else:
                 found[order] = parallel_map(cost, order.tolist(), "Costs")
         return found[:, 0], float(found[:, 1].max())
+
+    def many_costs(self, rows: Indices, columns: Indices) -> Floats:
+        n, m = (max(len(x.mean) for x in side) for side in (self.a, self.b))
+        small = n * m <= 80**2 and max(n, m) <= 200 and len(rows) >= 64
+        if not small or self.epsilon or not all(x.tol for x in (*self.a, *self.b)):
+            return self.costs(rows, columns)[0]
+        found = _stacked_costs(self.a, self.b)[rows, columns]
+        if (near := found < 1e-4 * max(x.energy for x in (*self.a, *self.b))).any():  # these need every digit
+            found[near] = self.costs(rows[near], columns[near])[0]
+        return found

@@ -60,8 +60,12 @@ def _raised_sum(diagonal: Floats, beside: Floats, shift: float, squares: Floats,
 
 
 def root_trace(S: Floats) -> tuple[float, float]:
-    """tr √S from its upper triangle, which is overwritten, and how far off that may be; NaN if it fails."""
+    """tr √S from its upper triangle, which is overwritten, and how far off that may be."""
     diagonal, beside = tridiagonal(S)
-    shift, squares, scratch = math.ulp(1.0) * float(diagonal.sum()), np.empty(2 * len(S)), scratch_for_sums()
-    once, thrice = (_raised_sum(diagonal, beside, k * shift, squares, scratch) for k in (1, 3))
+    shift, squares, scratch = math.ulp(1.0) * float(diagonal.max()), np.empty(2 * len(S)), scratch_for_sums()
+    if not shift > 0:
+        return 0.0, 0.0
+    while math.isnan(once := _raised_sum(diagonal, beside, shift, squares, scratch)) and shift < math.inf:
+        shift *= 4
+    thrice = _raised_sum(diagonal, beside, 3 * shift, squares, scratch)
     return once - (thrice - once) / 2, 1.5 * abs(thrice - once) + 1e-11 * once

@@ -29,6 +29,10 @@ class Pairs(ABC):
     def costs(self, rows: Indices, columns: Indices) -> tuple[Floats, float]:
         """The costs of these pairs, and a bound on the error of any of them."""
 
+    def many_costs(self, rows: Indices, columns: Indices) -> Floats:
+        """The costs of many pairs, where a way that takes longer to start may pay."""
+        return self.costs(rows, columns)[0]
+
     def have_close_bounds(self) -> Mask:
         """The pairs whose close bound is much cheaper than their cost."""
         return np.zeros(self.shape, bool)

@@ -9,6 +9,7 @@ __all__ = []
 import numpy as np
 
 from kwnb._support import Floats, add_square, eigenvalues, jit, singular_values
+from kwnb.gaussians._roots import root_trace
 
 # %% ../../nbs/api/03_gaussians/01_traces.ipynb #b1ae48b1
 def entropic_bias(s: Floats, epsilon: float) -> Floats:
@@ -34,7 +35,11 @@ def exact_gain(M: Floats, epsilon: float) -> float:
 
 def quick_gain(M: Floats, epsilon: float) -> tuple[float, float]:
     """The gain from the eigenvalues of M Mᵀ, and how far off it may be."""
-    squares = eigenvalues(add_square(np.zeros((len(M), len(M))), M))
+    S = add_square(np.zeros((len(M), len(M))), M)
+    if not epsilon:  # then only their roots' sum is needed
+        roots, error = root_trace(S)
+        return 2 * roots, 2 * error
+    squares = eigenvalues(S)
     low, middle, high = gain(np.sqrt(np.maximum(squares + _NUDGES * squares[-1], 0)), epsilon).tolist()
     return middle, high - low
 

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from kwnb._support import Floats
 from kwnb.kernels._gram import Profile, radial_gram
-from kwnb.kernels._kernels import Kernel, gram, radial_profile
+from kwnb.kernels._kernels import Kernel, radial_profile
 
 # %% ../../nbs/api/01_kernels/09_gradients.ipynb #25aa4e1e
 def _slopes(X: Floats, centres: Floats, profile: Profile) -> Floats:
@@ -21,15 +21,10 @@ def _slopes(X: Floats, centres: Floats, profile: Profile) -> Floats:
     s = np.maximum(scale * cdist(X, centres), 1e-100)
     return np.asarray(scale**2 * ((linear - 1) / s + 2 * quadratic - linear - quadratic * s) * np.exp(-s))
 
-# %% ../../nbs/api/01_kernels/09_gradients.ipynb #93061531
-def gradients(kernel: Kernel, X: Floats, centres: Floats, amounts: Floats) -> Floats:
-    """Row i is the gradient of Σⱼ amounts[i, j] k(x, centres[j]) at X[i]."""
-    if profile := radial_profile(kernel):
-        pulls, origin = amounts * _slopes(X, centres, profile), centres.mean(axis=0)
-        return np.asarray(pulls.sum(axis=1)[:, None] * (X - origin) - pulls @ (centres - origin))
-    steps, found = 1e-3 * X.std(axis=0), np.zeros_like(X)
-    for k in np.flatnonzero(steps):
-        step = steps[k] * (np.arange(len(steps)) == k)
-        change = gram(kernel, X + step, centres) - gram(kernel, X - step, centres)
-        found[:, k] = np.einsum("ij,ij->i", amounts, change) / (2 * steps[k])
-    return found
+# %% ../../nbs/api/01_kernels/09_gradients.ipynb #63889258
+def gradients(kernel: Kernel, X: Floats, centres: Floats, amounts: Floats) -> Floats | None:
+    """Row i is the gradient of Σⱼ amounts[i, j] k(x, centres[j]) at X[i], if the kernel is radial."""
+    if not (profile := radial_profile(kernel)):
+        return None
+    pulls, origin = amounts * _slopes(X, centres, profile), centres.mean(axis=0)
+    return np.asarray(pulls.sum(axis=1)[:, None] * (X - origin) - pulls @ (centres - origin))

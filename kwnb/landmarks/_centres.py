@@ -33,4 +33,4 @@ def averaged_centres(points: Floats, n_axes: int, rng: np.random.Generator) -> F
         drawn = rng.random((size - clusters, len(points))).argsort(axis=1)[:, :3]
         amounts = rng.dirichlet(np.full(drawn.shape[1], 2), len(drawn))
         centres = np.vstack([centres, np.einsum("ij,ijk->ik", amounts, offsets[drawn])])
-    return np.asarray(origin + centres)
+    return np.asarray((origin + centres).clip(points.min(axis=0), points.max(axis=0)))  # against rounding

@@ -12,7 +12,7 @@ import numpy as np
 
 from kwnb._inputs import Points
 from kwnb._support import Floats, blocks, parallel_map
-from kwnb.kernels import Kernel, explicit_features, gradients, gram
+from kwnb.kernels import Kernel, diagonal, explicit_features, gradients, gram
 from kwnb.landmarks._goals import Goal
 from kwnb.landmarks._pivoting import cover
 from kwnb.landmarks._projection import Projection, project
@@ -37,9 +37,15 @@ class PrincipalAxes:
         parallel_map(fill, blocks(len(X), 1024), "Projecting")
         return scores
 
-    def gradients(self, X: Floats, amounts: Floats) -> Floats:
-        """Row i is the gradient at X[i] of the scores times amounts[i]."""
+    def gradients(self, X: Floats, amounts: Floats) -> Floats | None:
+        """Row i is the gradient at X[i] of the scores times amounts[i], where that is known."""
         return gradients(self.kernel, X, self.landmarks, amounts @ self.coefficients.T)
+
+    def residual(self, X: Floats) -> float:
+        """The mean squared distance of the features from the axes, laid through the landmarks' mean."""
+        K, own = self._expanded(X), self._expanded(self.landmarks).mean(axis=0)
+        seen = (((K - own) @ self.coefficients) ** 2).sum(axis=1)
+        return max(float((diagonal(self.kernel, X) - 2 * K.mean(axis=1) + own.mean() - seen).mean()), 0.0)
 
     def _expanded(self, X: Points) -> Floats:
         return gram(self.kernel, X, self.landmarks)
@@ -63,6 +69,10 @@ def _leading_axes(projection: Projection, size: int) -> PrincipalAxes:
 class _PlainAxes(PrincipalAxes):
     def gradients(self, X: Floats, amounts: Floats) -> Floats:
         return amounts @ self.coefficients.T
+
+    def residual(self, X: Floats) -> float:
+        offsets = self._expanded(X)
+        return float(((offsets - offsets @ self.coefficients @ self.coefficients.T) ** 2).sum() / len(X))
 
     def _expanded(self, X: Points) -> Floats:
         return np.asarray(X - self.landmarks)

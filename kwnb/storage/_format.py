@@ -20,6 +20,7 @@ from kwnb.storage._rules import (
     A_SIZE,
     A_TEXT,
     A_WHOLE,
+    MayLack,
     Rule,
     Where,
     a_list,
@@ -164,7 +165,7 @@ PARAMETERS = a_record(
     nan_policy=one_of("raise", "omit"),
     n_jobs=or_null(a_value("a whole number other than 0", lambda value: type(value) is int and value)),
 )
-ATLAS_FIELDS = {
+ATLAS_FIELDS: dict[str, Rule] = {
     "parameters": PARAMETERS,
     "offsets": an_array("d"),
     "widths": an_array("d", "positive", lambda widths: widths.min() > 0),
@@ -177,6 +178,7 @@ ATLAS_FIELDS = {
     "names": distinct_names("n"),
     "vectors": an_array("n p"),
     "noise": an_array("n"),
+    "residual": MayLack(A_SIZE),
 }
 ONE_CENTRE = such_that(an_array("m d"), lambda _, sizes: sizes["m"] == 1, "must have one row")
 ATLAS_RULE = such_that(

@@ -89,12 +89,21 @@ def a_list(rule: Rule, size: str | None = None) -> Rule:
     return checked
 
 
+class MayLack(NamedTuple):
+    """The rule of a field that is None where a file lacks it."""
+
+    rule: Rule
+
+    def __call__(self, value: Any, where: Where) -> Any:
+        return or_null(self.rule)(value, where)
+
+
 def a_record(**rules: Rule) -> Rule:
     def checked(value: Any, where: Where) -> dict[str, Any]:
         where.require(isinstance(value, dict), "must be a JSON object")
-        for key in rules:
-            where.at(key).require(key in value, "is missing")
-        return {key: rule(value[key], where.at(key)) for key, rule in rules.items()}
+        for key, rule in rules.items():
+            where.at(key).require(key in value or isinstance(rule, MayLack), "is missing")
+        return {key: rule(value.get(key), where.at(key)) for key, rule in rules.items()}
 
     return checked
 

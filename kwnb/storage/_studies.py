@@ -49,6 +49,7 @@ def atlas_record(atlas: Atlas) -> dict[str, Any]:
         "names": written_name(fit.names),
         "vectors": fit.vectors,
         "noise": fit.noise,
+        "residual": fit.residual,
     }
 
 
@@ -56,7 +57,7 @@ def atlas_from(record: Mapping[str, Any], kernel: Kernel) -> Atlas:
     parameters = dict(record["parameters"])
     given = None if parameters.pop("default_kernel") else kernel
     chart = Chart(axes_of(kernel, *(record[key] for key in ("centres", "axes", "origin", "variances"))))
-    rest = (record[key] for key in ("columns", "offsets", "widths", "names", "vectors", "noise"))
+    rest = (record[key] for key in ("columns", "offsets", "widths", "names", "vectors", "noise", "residual"))
     return with_fit(Atlas(kernel=given, **parameters), Fitted(chart, *rest))
 
 # %% ../../nbs/api/10_storage/08_studies.ipynb #c04d4ca1

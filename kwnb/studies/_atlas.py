@@ -29,7 +29,7 @@ from kwnb._inputs import (
     read_streams,
     row_ranks,
 )
-from kwnb._support import MAX_RANK, MOST_SAMPLES, MOST_VALUES, Floats, blocks, serial_blas, thread_limit
+from kwnb._support import MAX_RANK, MOST_SAMPLES, MOST_VALUES, Floats, blocks, serial_blas, thread_limit, warn
 from kwnb.kernels import Kernel, default_kernel, default_takes_vectors, scaling, warn_if_too_narrow
 from kwnb.studies._charts import Chart, fit_chart, place, probe_of
 
@@ -42,6 +42,7 @@ class Fitted(NamedTuple):
     names: Names
     vectors: Floats
     noise: Floats
+    residual: float | None  # what the axes miss of the fitted points
 
 
 def check_sample_sizes(sizes: Mapping[Any, int], remedy: str) -> None:
@@ -91,9 +92,28 @@ def _fit(atlas: "Atlas", samples: Any) -> Fitted:
         kernel = atlas.kernel or default_kernel(even_rows(streams, ranks, min(sum(map(len, ranks)), 1000)))
         warn_if_too_narrow(kernel, probe.points)
         chart = fit_chart(streams, masses, probe, kernel, rank, atlas.random_state)
-    return Fitted(chart, probe.columns, centre, width, tuple(named), *place(chart, streams, atlas.n_jobs))
+        residual = chart.axes.residual(np.ascontiguousarray(probe.points[::4]))
+    return Fitted(
+        chart, probe.columns, centre, width, tuple(named), *place(chart, streams, atlas.n_jobs), residual
+    )
 
-# %% ../../nbs/api/09_studies/05_atlas.ipynb #84fa41e1
+# %% ../../nbs/api/09_studies/05_atlas.ipynb #43229558
+def _warn_of_unseen(fit: Fitted, named: Mapping[Hashable, Stream], nearest: Floats) -> None:
+    if fit.residual is None:
+        return
+    axes, unseen = fit.chart.axes, {}
+    for (name, stream), found in zip(named.items(), nearest):
+        excess = axes.residual(stream.take(slice(None, None, len(stream.rows) // 256 + 1))) - 2 * fit.residual
+        if excess > max(found, 0.01 * axes.variances.sum()):
+            unseen[name] = excess
+    if unseen:
+        warn(
+            f"Sample {listed(list(unseen))} lies off the atlas's axes, by a squared distance of up to "
+            f"{max(unseen.values()):.2g} that the result leaves out: it differs where the fitted samples "
+            "barely vary. Fit on samples that include it, raise rank, or use kwnb.estimate."
+        )
+
+# %% ../../nbs/api/09_studies/05_atlas.ipynb #ce0b7608
 class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Each sample as one vector, in coordinates where the kernel Wasserstein distance is about Euclidean.
 
@@ -177,7 +197,7 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         Both samples' noise is taken off, so the expected value does not depend on their sizes, and an
         entry can be negative. That assumes independent samples: a fitted one that is passed again reads
-        below 0 against itself.
+        below 0 against itself. A new sample that differs where the atlas cannot see gets a warning.
         """
         fit = fit_of(self)
         vectors, noise = fit.vectors, fit.noise
@@ -190,7 +210,10 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             np.add.outer((ours**2).sum(axis=1) - noise, (theirs**2).sum(axis=1) - fit.noise)
             - 2 * ours @ theirs.T
         )
-        return np.asarray(squared if samples is not None else np.triu(squared, 1) + np.triu(squared, 1).T)
+        if samples is None:
+            return np.asarray(np.triu(squared, 1) + np.triu(squared, 1).T)
+        _warn_of_unseen(fit, named, squared.min(axis=1))
+        return np.asarray(squared)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """The names of a vector's entries: "z0", "z1", ..., and then "z0 z0", "z0 z1", ..."""
@@ -200,19 +223,19 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _read(self, samples: Any) -> dict[Hashable, Stream]:
         fit = fit_of(self)
-        return read_streams(samples, self.nan_policy, Table(np.empty((0, len(fit.width))), fit.columns))
+        named = read_streams(samples, self.nan_policy, Table(np.empty((0, len(fit.width))), fit.columns))
+        return {name: stream._replace(scaling=(fit.centre, fit.width)) for name, stream in named.items()}
 
     def _placed(self, named: Mapping[Hashable, Stream]) -> tuple[Floats, Floats]:
         fit = self._fit
         _check_width(len(named), len(fit.chart.axes.variances))
-        return place(
-            fit.chart, [s._replace(scaling=(fit.centre, fit.width)) for s in named.values()], self.n_jobs
-        )
+        return place(fit.chart, list(named.values()), self.n_jobs)
 
-# %% ../../nbs/api/09_studies/05_atlas.ipynb #43229558
+# %% ../../nbs/api/09_studies/05_atlas.ipynb #9b929d19
 def with_fit(atlas: Atlas, fit: Fitted) -> Atlas:
     atlas._fit, atlas.kernel_, atlas.names_ = fit, fit.chart.axes.kernel, fit.names
     atlas.vectors_, atlas.noise_ = read_only(fit.vectors), read_only(fit.noise)
+    atlas.n_features_in_ = len(fit.width)
     return atlas
 
 

@@ -14,7 +14,8 @@ import pandas as pd
 
 from kwnb._inputs import Names, Seed, Stream, Table, row_ranks, stream_of
 from kwnb._support import Floats, Mask, parallel_map, serial_blas
-from kwnb.kernels import Kernel
+from kwnb.kernels import Kernel, explicit_features
+from kwnb.landmarks import PrincipalAxes
 from kwnb.studies._charts import Chart, fit_chart, place, probe_of
 
 # %% ../../nbs/api/09_studies/09_by_feature.ipynb #0ece12b9
@@ -42,6 +43,44 @@ def placed(streams: Sequence[Stream], kernel: Kernel, seed: Seed, units: Floats 
     means, deviations = np.swapaxes(parallel_map(moments, streams), 0, 1)
     return Placed(chart, probe, *place(chart, streams, local=True), means, deviations)
 
+# %% ../../nbs/api/09_studies/09_by_feature.ipynb #d2124beb
+def _swap_slopes(
+    axes: PrincipalAxes, witnesses: Sequence[tuple[Floats, Floats]], points: Floats, every: bool
+) -> Floats:
+    def values(X: Floats) -> Floats:
+        z = axes.scores(X)
+        return np.array([((a + z @ B / 2) * z).sum(axis=1) for a, B in witnesses])
+
+    def slope(k: int) -> float:
+        swapped = points.copy()
+        swapped[:, k] = others[:, k]
+        return float(((values(swapped) - before) ** 2).sum() / np.minimum(steps[:, k], longest).sum())
+
+    others = np.random.default_rng(0).permutation(points)
+    steps, slopes = (points - others) ** 2, np.zeros(points.shape[1])
+    if steps.any():
+        longest = np.median(steps.sum(axis=1)[steps.any(axis=1)])
+        tried = np.flatnonzero(
+            steps.any(axis=0)
+            if every
+            else (steps - 4 * longest).clip(0).sum(axis=0) > 0.2 * steps.sum(axis=0)
+        )
+        before = values(points) if len(tried) else points
+        slopes[tried] = parallel_map(slope, tried.tolist(), "Features")
+    return slopes
+
+
+def feature_shares(chart: Chart, differences: Floats, points: Floats) -> Floats:
+    """Summed over these differences between vectors, and scaled to sum to 1."""
+    axes, witnesses = chart.axes, [chart.witness(u) for u in differences]
+    z, slopes, known = axes.scores(points), np.zeros(points.shape[1]), True
+    for a, B in witnesses:
+        found = axes.gradients(points, a + z @ B)
+        slopes, known = (slopes, False) if found is None else (slopes + (found**2).mean(axis=0), True)
+    if explicit_features(axes.kernel, points) is None:  # in input space a jump is a slope like any other
+        slopes = np.maximum(slopes, _swap_slopes(axes, witnesses, points, every=not known))
+    return np.asarray(slopes / slopes.sum() if slopes.any() else slopes)
+
 # %% ../../nbs/api/09_studies/09_by_feature.ipynb #f2ac926c
 def feature_table(
     found: Placed, directions: Floats, contrasts: Floats, levels: Names | None = None
@@ -50,7 +89,7 @@ def feature_table(
     points, columns = found.probe
     shifts, spreads = contrasts @ (found.means - found.means[0]), contrasts @ found.deviations
     furthest, every = np.hypot(shifts, spreads).argmax(axis=0), np.arange(points.shape[1])
-    shares = found.chart.feature_shares(directions @ found.vectors, np.ascontiguousarray(points[::2]))
+    shares = feature_shares(found.chart, directions @ found.vectors, np.ascontiguousarray(points[::2]))
     table = pd.DataFrame(
         {"share": shares, "shift": shifts[furthest, every], "spread": spreads[furthest, every]},
         pd.Index(columns or every, name="feature", tupleize_cols=False),

@@ -50,15 +50,12 @@ class Chart:
         norms = squares.sum() + np.vdot(squares.T @ squares, self._squared_weights)
         return np.concatenate([z.sum(axis=0), (z.T @ z)[i, j] * weights, [norms]])
 
-    def feature_shares(self, differences: Floats, points: Floats) -> Floats:
-        """Each feature's part in the mean of ‖∇f‖² over the points, for f = ⟨u, ψ⟩ and each row u."""
-        z, (i, j, weights) = self.axes.scores(points), self._triangle
-        rank, totals = z.shape[1], np.zeros(points.shape[1])
-        for u in differences:
-            quadratic = np.zeros((rank, rank))
-            quadratic[i, j] = u[rank:] * weights
-            totals += (self.axes.gradients(points, u[:rank] + z @ (quadratic + quadratic.T)) ** 2).sum(axis=0)
-        return np.asarray(totals / totals.sum() if totals.any() else totals)
+    def witness(self, difference: Floats) -> tuple[Floats, Floats]:
+        """a and the symmetric B with ⟨difference, ψ⟩ = a·z + ½ zᵀBz."""
+        (i, j, weights), rank = self._triangle, len(self.axes.variances)
+        quadratic = np.zeros((rank, rank))
+        quadratic[i, j] = difference[rank:] * weights
+        return difference[:rank], quadratic + quadratic.T
 
 # %% ../../nbs/api/09_studies/04_charts.ipynb #0b1951c9
 PROBE, FAINTEST = 4096, 1e-7

@@ -31,9 +31,14 @@ def levels_of(column: pd.Series) -> tuple[Indices, Names]:
 
 def numbers_of(column: pd.Series) -> Floats | None:
     """The column as numbers, with dates and durations in days; None if it holds categories."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    kind, column = pd.api.types.infer_dtype(column), column.infer_objects()
+    if kind in ("date", "period"):
+        column = pd.to_datetime(column.map(lambda value: getattr(value, "start_time", value)))
     if column.dtype.kind in "mM":
         column = (column - column.min()) / pd.Timedelta(days=1)
-    column = column.infer_objects()
+    column = column.astype(float) if kind in ("decimal", "mixed-integer-float") else column
     return np.asarray(column.to_numpy(float)) if column.dtype.kind in "iuf" else None
 
 
@@ -70,6 +75,17 @@ class Design(NamedTuple):
     def residuals(self, values: Floats) -> Floats:
         values = _within_blocks(values, self.block)
         return np.asarray(values - self.nuisance @ (self.nuisance.T @ values))
+
+    def bases(self, orders: Indices) -> Floats:
+        """`basis` under each of these arrangements, as rows, again orthonormal and free of the nuisance."""
+        Q = self.basis[orders].swapaxes(1, 2)
+        if not self.nuisance.size:
+            return Q
+        Q = Q - Q @ self.nuisance @ self.nuisance.T
+        values, vectors = np.linalg.eigh(Q @ Q.swapaxes(1, 2))
+        return np.asarray(
+            vectors.swapaxes(1, 2) @ Q / np.sqrt(np.where(values > 1e-12, values, np.inf))[..., None]
+        )
 
     def weighted_residuals(self, values: Floats, weights: Floats) -> Floats:
         """What weighted least squares leaves of each column, times the roots of the weights."""
@@ -121,6 +137,11 @@ def design_of(
     if not basis.size:
         raise Untestable(
             f"by={by!r} is fixed by adjust={listed(adjust)}, so their effects cannot be told apart."
+        )
+    if basis.shape[1] < tested.shape[1]:
+        raise Untestable(
+            f"by={by!r} is partly fixed by {listed([*within, *adjust])}: some of its levels never meet the "
+            "others there, so they cannot be compared. Leave those levels out."
         )
     if n <= block.max() + 1 + nuisance.shape[1] + basis.shape[1]:
         raise Untestable(

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from kwnb._inputs import (
     Names,
@@ -36,6 +35,7 @@ from kwnb._support import (
     colour,
     name_ticks,
     serial_blas,
+    short_names,
     warn,
 )
 from kwnb.kernels import Kernel, default_kernel, default_takes_vectors, warn_if_too_narrow
@@ -45,7 +45,9 @@ from kwnb.studies._moves import (
     block_size_for,
     combined,
     divided,
+    half_width,
     moves,
+    warn_of_dependence,
     warn_of_small_populations,
 )
 
@@ -53,19 +55,18 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/api/09_studies/03_estimates.ipynb #dcec4fdd
-def _half_width(standard_error: float, freedom: float, confidence: float = 0.95) -> float:
-    return float(standard_error * stdtrit(min(freedom, 1e9), (1 + confidence) / 2))
-
-
 def _draw_intervals(
     values: Floats, halves: Floats, names: Sequence[str], title: str, ax: "Axes | None"
 ) -> "Axes":
     """The last row is the whole."""
-    ax, rows = axes(ax, (6.4, 1.5 + 0.28 * len(names))), np.arange(len(names), dtype=float)
+    ax, rows = (
+        axes(ax, (4.4 + 0.07 * max(28, *map(len, names)), 1.5 + 0.28 * len(names))),
+        np.arange(len(names), dtype=float),
+    )
     ax.axvline(0, color=GREY, linewidth=1)
     for part, tint, marker in ((slice(-1), colour(0), "o"), (slice(-1, None), colour(5), "D")):
         ax.errorbar(values[part], rows[part], xerr=halves[part], fmt=marker, color=tint, capsize=3)
-    name_ticks(ax.yaxis, rows, names, width=44)
+    name_ticks(ax.yaxis, rows, names, width=64)
     ax.set(ylim=(len(names) - 0.4, -0.6), xlabel="squared distance, with its 95% interval", title=title)
     return ax
 
@@ -112,7 +113,7 @@ class Estimate:
         """An interval for D_m, squared, that holds at this confidence. It may reach below 0."""
         if number(confidence, "confidence", 0, 1, above=True) == 1:
             raise ValueError("confidence must be below 1, such as 0.95; got 1.")
-        half = _half_width(self.standard_error, self._freedom, confidence)
+        half = float(half_width(self.standard_error, self._freedom, confidence))
         return self.squared - half, self.squared + half
 
     def to_frame(self) -> pd.DataFrame:
@@ -127,11 +128,14 @@ class Estimate:
         table = self._moves
         shown = table[(table["mass"] >= table["mass"].max() / 20) & (len(table) > 1)]
         shown = shown.nlargest(MOST_LABELS - 1, "mass").sort_values("cost", ascending=False)
+        ends = [*dict.fromkeys([*shown["source"], *shown["target"]])]
+        short = dict(zip(ends, short_names(ends, 24)))
         names = [
-            f"{a} → {b} ({mass:.0%})" for a, b, mass in zip(shown["source"], shown["target"], shown["mass"])
+            f"{short[a]} → {short[b]} ({p:.0%})"
+            for a, b, p in zip(shown["source"], shown["target"], shown["mass"])
         ]
         halves = map(
-            _half_width, [*shown["standard_error"], self.standard_error], [*shown["freedom"], self._freedom]
+            half_width, [*shown["standard_error"], self.standard_error], [*shown["freedom"], self._freedom]
         )
         title = f"estimate {self.squared:.3g} ± {self.standard_error:.2g}, blocks of {self.block_size}"
         values = np.array([*shown["cost"], self.squared])
@@ -176,8 +180,8 @@ def _overlap(ours: Indices, theirs: Indices) -> float:
     return float(-excess.sum() / math.sqrt(variance.sum())) if tied.any() else 0.0
 
 
-def _same_sample(streams: Sequence[Stream], ranks: Sequence[Indices]) -> bool:
-    """Whether one is a copy of the other. Warns if they merely share rows."""
+def _same_sample(streams: Sequence[Stream], ranks: Sequence[Indices], found: Moves) -> bool:
+    """Whether one is a copy of the other. Warns if they are dependent in another way."""
     ours, theirs = (np.bincount(r, minlength=max(map(np.max, ranks)) + 1) for r in ranks)
     if len(ours) >= 4 and np.array_equal(ours, theirs):  # fewer distinct rows could agree by chance
         x, y = (stream.codes[np.lexsort((stream.codes, r))] for stream, r in zip(streams, ranks))
@@ -190,6 +194,8 @@ def _same_sample(streams: Sequence[Stream], ranks: Sequence[Indices]) -> bool:
             f"X and Y seem to share {shared:,} rows. The estimate needs independent samples, and reads too "
             "low for these. Remove the shared rows from one of them."
         )
+    else:
+        warn_of_dependence([("X", "Y")], *np.array([found[:3]]).T)
     return False
 
 
@@ -274,7 +280,7 @@ def estimate(
     if first:
         a, b, found = b, a, found.reversed()
     warn_of_small_populations({"X": a, "Y": b}, m)
-    found = _unmoved(found, a) if _same_sample(streams, ranks) else found
+    found = _unmoved(found, a) if _same_sample(streams, ranks, found) else found
     table = _table(found, a.names, b.names)
     return Estimate(
         found.squared, found.standard_error, m, kernel, _freedom=found.freedom, _sizes=sizes, _moves=table

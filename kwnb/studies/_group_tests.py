@@ -14,10 +14,20 @@ import numpy as np
 import pandas as pd
 
 from kwnb._inputs import Seed, count, not_found, read_only
-from kwnb._support import MOST_LABELS, MOST_VALUES, Floats, Indices, Mask, card, parallel_map, short_names
+from kwnb._support import (
+    MOST_LABELS,
+    MOST_VALUES,
+    Floats,
+    Indices,
+    Mask,
+    card,
+    parallel_map,
+    short_names,
+    warn,
+)
 from kwnb.studies._atlas import check_sample_sizes
 from kwnb.studies._by_feature import feature_table
-from kwnb.studies._designs import Design, Untestable, design_of
+from kwnb.studies._designs import Design, Untestable, design_of, levels_of
 from kwnb.studies._members import Members
 from kwnb.studies._permutations import Outcome, Shuffles, holm
 from kwnb.studies._pictures import draw_effects
@@ -105,15 +115,9 @@ class GroupTest:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw populations against their leading features, coloured by each one's part of the effect."""
-        table, rows = self._by_population, []
-        for k, features in self._features_within.items():
-            assert table is not None
-            row, name = table.iloc[k], short_names(table.index, 28)[k]
-            share = f", share {100 * row['share_change']:+.2g} points" * bool(row["share_adjusted"] <= 0.05)
-            rows.append((f"{name} (adj. p {row['adjusted']:.2g}{share})", row["effect"], features))
-        rows = sorted(rows, key=lambda row: -row[1])[:MOST_LABELS] or [
-            ("whole samples", self.effect, self._by_feature)
-        ]
+        rows = [("whole samples", self.effect, self._by_feature)]
+        if self._by_population is not None:
+            rows = _picture_rows(self._by_population, self._features_within, 0 * self._by_feature[["share"]])
         return draw_effects(rows, f"{self.by}: {self._facts['comparing']}, p = {self.pvalue:.2g}", ax)
 
     def __repr__(self) -> str:
@@ -135,6 +139,20 @@ class GroupTest:
             note += "No adjusted p-value can reach 0.05 with so many populations and so few arrangements. "
         table = self._by_population if whole else self._by_feature.head(12)
         return card(f"Test of {self.by}", facts, table, note + "The unit is the sample, not the point.")
+
+# %% ../../nbs/api/09_studies/18_group_tests.ipynb #42a360e8
+def _picture_rows(
+    table: pd.DataFrame, features: Mapping[int, pd.DataFrame], blank: pd.DataFrame
+) -> list[tuple[str, float, pd.DataFrame]]:
+    """The populations with the largest effects first, and then those whose state could not be tested."""
+    rows = []
+    for k, (name, row) in enumerate(zip(short_names(table.index, 28), table.itertuples())):
+        state = f"adj. p {row.adjusted:.2g}" if k in features else "too few to test"
+        share = f", share {100 * row.share_change:+.2g} points" * bool(row.share_adjusted <= 0.05)
+        rows.append(
+            (f"{name} ({state}{share})", row.effect if k in features else -np.inf, features.get(k, blank))
+        )
+    return sorted(rows, key=lambda row: -row[1])[:MOST_LABELS]
 
 # %% ../../nbs/api/09_studies/18_group_tests.ipynb #08e56c55
 class Question(NamedTuple):
@@ -250,6 +268,17 @@ def _facts(question: Question, answer: Answer, population: Hashable | None) -> d
     return {key: value for key, value in facts.items() if value}
 
 
+def _warn_of_tiny_groups(members: Members, question: Question, sizes: Indices) -> None:
+    """Two samples are too few to show how noisy they are, so smaller ones raise false alarms."""
+    codes, levels = levels_of(members.long.covariates[question.by])
+    for code in np.flatnonzero(np.bincount(codes) == 2) if len(levels) <= len(codes) // 3 else ():
+        if not question.within and 3 * np.median(sizes[codes == code]) < np.median(sizes[codes != code]):
+            warn(
+                f"Group {levels[code]!r} has two samples, both far smaller than the rest. The p-value "
+                "can then be about three times too low. Pass n_points to Cohort for equal sizes."
+            )
+
+
 def group_test(members: Members, question: Question, population: Hashable | None) -> GroupTest:
     counts = members.counts()
     codes, sizes = _chosen(members, counts, population), dict(zip(members.rows, counts.sum(axis=1)))
@@ -257,6 +286,7 @@ def group_test(members: Members, question: Question, population: Hashable | None
         sizes if population is None else dict.fromkeys(sizes, 2), "Pass min_points=2 to Cohort."
     )
     everyone = question.shuffles(members.long.covariates)
+    _warn_of_tiny_groups(members, question, counts.sum(axis=1))
     states = parallel_map(
         lambda k: _state(members, question, everyone, k, counts[:, k] > 1), codes, "Populations"
     )

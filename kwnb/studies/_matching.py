@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from kwnb._inputs import Names, listed, read_only
-from kwnb._support import MOST_LABELS, Floats, Indices, axes, card, colour, name_ticks, text
+from kwnb._support import MOST_LABELS, Floats, Indices, axes, card, colour, name_ticks, short_names, text
 from kwnb.distances import costs_between, unbalanced_plan
 from kwnb.gaussians import Gaussian
 from kwnb.mixtures import Mixture, comparable_mixtures, side_names, summaries_of
@@ -32,14 +32,16 @@ def _draw_matches(
     distances: Floats, matches: Indices, a: Names, b: Names, sides: Names, ax: "Axes | None"
 ) -> "Axes":
     width, height = (min(len(names), MOST_LABELS) for names in (a, b))
-    ax = axes(ax, (max(5.5, 3.6 + 0.2 * width), max(3.6, 2.8 + 0.2 * height)))
+    across, down = (0.065 * max(map(len, short_names(names, 28))) for names in (b, a))
+    first, second = map(text, short_names(sides, 20))
+    ax = axes(ax, (max(5, 3 + 0.2 * width) + across, max(3.4, 2.2 + 0.2 * height) + down))
     image = ax.imshow(distances.T, cmap="cividis", vmin=0, vmax=distances.max() or 1, aspect="auto")
     ax.scatter(matches, np.arange(len(b)), s=70, color="white", edgecolor=colour(5), linewidth=2)
     name_ticks(ax.xaxis, np.arange(len(a), dtype=float), a, rotation=90 * any(len(str(n)) > 2 for n in a))
     name_ticks(ax.yaxis, np.arange(len(b), dtype=float), b)
     ax.set(
-        xlabel=f"components of {text(sides[0])}",
-        ylabel=f"components of {text(sides[1])}",
+        xlabel=f"components of {first}",
+        ylabel=f"components of {second}",
         title="each component's match",
     )
     ax.figure.colorbar(image, ax=ax, label="distance")

@@ -7,10 +7,12 @@ __all__ = []
 
 # %% ../../nbs/api/09_studies/02_moves.ipynb #6cc3443b
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from kwnb._inputs import Names, Stream, count, listed, populations
 from kwnb._support import MOST_BLOCK, Floats, Indices, blocks, parallel_map, warn
@@ -102,6 +104,22 @@ def moves(x: Divided, y: Divided, block_size: int) -> Moves:
     fewest = np.concatenate([n_blocks[..., 0].min(axis=1), n_blocks[..., 1].min(axis=0)])
     table = [found[row] for row in blocks(len(found), len(y.parts))]
     return Moves(plain - bias, *combined(by_population**2, fewest, variance), plan, table)
+
+# %% ../../nbs/api/09_studies/02_moves.ipynb #fe8ba000
+def half_width(standard_error: Any, freedom: Any, confidence: float = 0.95) -> Any:
+    return standard_error * stdtrit(np.minimum(freedom, 1e9), (1 + confidence) / 2)
+
+
+def warn_of_dependence(pairs: Sequence[Any], squared: Floats, errors: Floats, freedom: Floats) -> None:
+    """For each named pair, its estimate, standard error and degrees of freedom."""
+    below = (
+        squared + half_width(errors, freedom, 1 - 1e-5 / len(squared)) < -1e-9 * abs(squared).max() - 1e-12
+    )
+    if (below := below & (errors > 0)).any():
+        warn(
+            f"The estimate for {listed(list(compress(pairs, below)))} is far below 0, "
+            "as when samples are copies, share rows, or are paired row by row. It needs independent samples."
+        )
 
 # %% ../../nbs/api/09_studies/02_moves.ipynb #0e2558c9
 BLOCK_SIZE = 32

@@ -8,7 +8,7 @@ __all__ = ['pairwise_distances', 'cross_distances']
 # %% ../../nbs/api/09_studies/16_pairwise.ipynb #4a90ab3c
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import product
+from itertools import combinations, product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,7 +21,7 @@ from kwnb.gaussians import Gaussian, all_pairs
 from kwnb.kernels import mean_element_of
 from kwnb.mixtures import Mixture, comparable_mixtures, named_items, summaries_of
 from kwnb.studies._matrices import DistanceMatrix
-from kwnb.studies._moves import Divided, moves
+from kwnb.studies._moves import Divided, moves, warn_of_dependence
 
 Measure: TypeAlias = Callable[[Sequence[Any], Sequence[Any], Indices, Indices], Floats]
 Tile: TypeAlias = tuple[Measure, Sequence[Any], Sequence[Any], bool]
@@ -30,7 +30,7 @@ Tile: TypeAlias = tuple[Measure, Sequence[Any], Sequence[Any], bool]
 def _transports(a: Sequence[Mixture], b: Sequence[Mixture], rows: Indices, columns: Indices) -> Floats:
     if all(len(mixture.names) == 1 for mixture in (*a, *b)):
         ours, theirs = ([summaries_of(mixture)[0] for mixture in side] for side in (a, b))
-        return np.sqrt(all_pairs(ours, theirs, 0.0).costs(rows, columns)[0])
+        return np.sqrt(all_pairs(ours, theirs, 0.0).many_costs(rows, columns))
     return np.array([distance(a[i], b[j]) for i, j in zip(rows, columns)])
 
 
@@ -44,7 +44,7 @@ def _measured(mixtures: Sequence[Mixture], metric: str) -> tuple[Measure, Sequen
 
 # %% ../../nbs/api/09_studies/16_pairwise.ipynb #84c5e3c9
 def _estimates(m: int, a: Sequence[Divided], b: Sequence[Divided], rows: Indices, columns: Indices) -> Floats:
-    return np.array(parallel_map(lambda k: moves(a[rows[k]], b[columns[k]], m)[:2], range(len(rows))))
+    return np.array(parallel_map(lambda k: moves(a[rows[k]], b[columns[k]], m)[:3], range(len(rows))))
 
 # %% ../../nbs/api/09_studies/16_pairwise.ipynb #4a3d0c85
 def _tile(tile: Tile) -> Floats:
@@ -62,7 +62,8 @@ def _measure_all(
     measure: Measure, a: Sequence[Any], b: Sequence[Any] | None, n_jobs: int | None, out: Floats
 ) -> Floats:
     """Fill `out` with a matrix for each number that the measure gives. Without b, it is a against itself."""
-    side = max(round((out[0].size) ** 0.25 / 2), 1)
+    side = min(max(round(out[0].size ** 0.25 / 2), 1), 16)
+    side = 16 if side > 8 else side  # which fills the lanes of a stack
     tiles = list(product(blocks(len(a), side), blocks(len(b or a), side)))
     if b is None:  # those on the diagonal are the smallest, so they go last
         tiles = sorted(
@@ -78,9 +79,11 @@ def distance_matrix(
     mixtures: Sequence[Mixture], names: Names, metric: str, n_jobs: int | None, **more: Any
 ) -> DistanceMatrix:
     """The matrix of mixtures that are already comparable."""
+    order = np.argsort([sum(g.rank for g in m.components) for m in mixtures], kind="stable")  # alike tiles
     with thread_limit(n_jobs):
-        measure, items = _measured(mixtures, metric)
-    (values,) = _measure_all(measure, items, None, n_jobs, np.zeros((1, len(names), len(names))))
+        measure, items = _measured([mixtures[k] for k in order], metric)
+    values = np.empty((len(names), len(names)))
+    values[np.ix_(order, order)] = _measure_all(measure, items, None, n_jobs, np.zeros((1, *values.shape)))[0]
     error = sum(sorted(mixture.error for mixture in mixtures)[-2:])
     return DistanceMatrix(names, metric, error, _values=values, **more)
 
@@ -92,8 +95,11 @@ def debiased_matrix(
     with thread_limit(n_jobs):
         parts = [part for sample in samples.values() for part in sample.parts if part.size >= 2 * m]
         parallel_map(lambda part: part.own(m), parts, "Samples")
-    both = np.zeros((2, len(samples), len(samples)))
-    squared, errors = _measure_all(partial(_estimates, m), list(samples.values()), None, n_jobs, both)
+    found = np.zeros((3, len(samples), len(samples)))
+    found = _measure_all(partial(_estimates, m), list(samples.values()), None, n_jobs, found)
+    if len(samples) > 1:
+        warn_of_dependence(list(combinations(samples, 2)), *found[:, *np.triu_indices(len(samples), 1)])
+    squared, errors = found[:2]
     values = np.sqrt(squared.clip(0))
     return DistanceMatrix(
         tuple(samples), metric, 0.0, m, _values=values, _estimates=(squared, errors), _covariates=covariates

@@ -57,13 +57,13 @@ def _forms(G: Floats, vectors: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", rows @ G, rows).reshape(len(vectors), -1).sum(axis=1))
 
 
-def statistics(G: Floats, basis: Floats, orders: Indices) -> Floats:
+def statistics(G: Floats, design: Design, orders: Indices) -> Floats:
     G = G - np.diag(G.diagonal())
     G /= abs(G).max() or 1
-    squares, (i, j) = G * G, np.triu_indices(basis.shape[1])
+    squares, (i, j) = G * G, np.triu_indices(design.basis.shape[1])
 
     def of(some: slice) -> Floats:
-        Q = basis[orders[some]].swapaxes(1, 2)
+        Q = design.bases(orders[some])
         if len(i) > 60:
             terms = Q.swapaxes(1, 2) @ Q * G
             return np.array([terms.sum(axis=(1, 2)), (terms**2).sum(axis=(1, 2))])
@@ -72,6 +72,10 @@ def statistics(G: Floats, basis: Floats, orders: Indices) -> Floats:
     batch = 2**18 // (len(G) * (len(G) if len(i) > 60 else len(i)))
     sums, spreads = np.hstack(parallel_map(of, blocks(len(orders), batch), "Permutations"))
     return np.asarray(sums / np.sqrt(2 * np.maximum(spreads, 1e-200)))
+
+# %% ../../nbs/api/09_studies/07_permutations.ipynb #c395934f
+def _between_samples(G: Floats, design: Design) -> Floats:
+    return G - G.trace() / design.freedom * design.residuals(np.eye(len(G))) if design.nuisance.size else G
 
 # %% ../../nbs/api/09_studies/07_permutations.ipynb #af3d494c
 class Outcome(NamedTuple):
@@ -87,7 +91,7 @@ class Shuffles:
     def __init__(self, design: Design, n_permutations: int, seed: int) -> None:
         self.design, basis = design, design.basis
         self.orders, complete = arrangements(design, n_permutations, seed)
-        kept = (np.linalg.norm(basis.T @ basis[order]) ** 2 for order in self.orders)
+        kept = (np.linalg.norm(design.bases(order[None]) @ basis) ** 2 for order in self.orders)
         ties = sum(overlap > basis.shape[1] - 1e-9 for overlap in kept) if complete else 1
         self.least_pvalue = float(ties / len(self.orders))
 
@@ -95,7 +99,7 @@ class Shuffles:
         design, whole = self.design, denoised_gram(vectors, noise)
         G = design.residuals(design.residuals(whole).T)
         G[abs(G) < 1e-12 * abs(whole).max()] = 0
-        values, c = statistics(G, design.basis, self.orders), design.contrasts
+        values, c = statistics(_between_samples(G, design), design, self.orders), design.contrasts
         effect = (c @ G @ c.T).item() if len(c) == 1 else np.vdot(design.basis, G @ design.basis) / len(G)
         return Outcome(float(effect), float((values >= values[0] - 1e-9).mean()), self.least_pvalue, values)
 

@@ -60,7 +60,7 @@ def _shades(column: pd.Series, first: int) -> tuple[list[Any], dict[str, Any]]:
         ends = [f"{x:.4g}" if isinstance(x, float) else str(x) for x in (column.min(), column.max())]
         return [f"{grey:.3f}" for grey in greys], dict(zip(ends, ["0.9", "0.1"]))
     codes, levels = levels_of(column)
-    key = {name: colour(first + k) for k, name in enumerate(short_names(levels, 20))}
+    key = {name: colour(first + k) for k, name in enumerate(short_names(levels, 16))}
     return [colour(first + code) for code in codes], key if len(key) <= MOST_LEVELS else {
         f"{len(key)} levels": "none"
     }
@@ -73,7 +73,7 @@ def _draw_covariates(ax: "Axes", covariates: pd.DataFrame, left: float) -> None:
 
     tints: list[Any] = []
     entries: list[tuple[str, Any]] = []
-    names = short_names(covariates.columns, 20)
+    names = short_names(covariates.columns, 16)
     for name, (_, column) in zip(names, covariates.items()):
         shades, key = _shades(column, len(entries) - len(tints))
         tints.append(to_rgba_array(shades))
@@ -89,8 +89,8 @@ def _draw_covariates(ax: "Axes", covariates: pd.DataFrame, left: float) -> None:
     look: dict[str, Any] = {
         "frameon": False,
         "fontsize": 8,
-        "labelspacing": 0.25,
-        "ncols": 1 + len(entries) // 30,
+        "labelspacing": 0.1,
+        "ncols": 1 + len(entries) // 40,
     }
     beyond = ax.transAxes + ScaledTranslation(0.95, 0, ax.figure.dpi_scale_trans)  # the colour bar's text
     ax.legend(handles, labels, loc="upper left", bbox_to_anchor=(left, 1), bbox_transform=beyond, **look)
@@ -103,7 +103,13 @@ def draw_matrix(
 
     shown, side = covariates.iloc[:, :MOST_STRIPS], min(max(4.2, 0.13 * len(names)), 12)
     margin = 0.065 * max(map(len, short_names(names, 28 if len(names) <= 16 else 22)))
-    ax = axes(ax, (1.15 * side + 1.4 + margin + 2.2 * (shown.size > 0), 1.15 * side + 0.5 + margin))
+    ax = axes(
+        ax,
+        (
+            1.15 * side + 1.4 + margin + (2.3 + 0.2 * shown.shape[1]) * (shown.size > 0),
+            1.15 * side + 0.5 + margin,
+        ),
+    )
     order, apart = _clustered(ax, values), squareform(values)
     low, top = (apart.min(), apart.max()) if len(apart) else (0.0, 0.0)
     low, top = (low, top) if noise is None else (min(low, 0.97 * noise), max(top, 1.03 * noise))
@@ -192,17 +198,19 @@ def _sign(shift: float, spread: float) -> str:
 
 def draw_effects(rows: Sequence[tuple[str, float, pd.DataFrame]], title: str, ax: "Axes | None") -> "Axes":
     """Each row is a label, an effect, and a table by feature."""
-    parts = pd.concat([table["share"] * (max(effect, 0) or 1e-300) for _, effect, table in rows], axis=1)
-    parts = parts.loc[parts.max(axis=1).nlargest(MOST_FEATURES_SHOWN).index].T
-    labels, (height, width) = [label for label, _, _ in rows], parts.shape
+    names = rows[0][2].index
+    tables = [table.iloc[table.index.get_indexer(names)] for _, _, table in rows]
+    parts = np.array([table["share"] * (max(row[1], 0) or 1e-300) for row, table in zip(rows, tables)])
+    shown = np.argsort(-parts.max(axis=0), kind="stable")[:MOST_FEATURES_SHOWN]
+    labels, parts, height, width = [row[0] for row in rows], parts[:, shown], len(rows), len(shown)
     ax = axes(ax, (max(7.5, 3 + 0.075 * max(map(len, labels)) + 0.24 * width), 2.6 + 0.3 * height))
-    top = max(parts.to_numpy().max(), 1e-12)
-    image = ax.imshow(parts.to_numpy(), cmap="Blues", vmin=0, vmax=top, aspect="auto")
-    for i, j in np.argwhere(parts.to_numpy() > top / 8):
-        sign = _sign(*rows[i][2].loc[[parts.columns[j]], ["shift", "spread"]].to_numpy()[0])
-        ink = ink_on(image.cmap(parts.iat[i, j] / top))
+    top = max(parts.max(), 1e-12)
+    image = ax.imshow(parts, cmap="Blues", vmin=0, vmax=top, aspect="auto")
+    for i, j in np.argwhere(parts > top / 8):
+        sign = _sign(*tables[i][["shift", "spread"]].iloc[shown[j]])
+        ink = ink_on(image.cmap(parts[i, j] / top))
         ax.text(j, i, sign, ha="center", va="center", fontsize=9, color=ink, usetex=False)
-    name_ticks(ax.xaxis, np.arange(width, dtype=float), list(parts.columns), rotation=90)
+    name_ticks(ax.xaxis, np.arange(width, dtype=float), list(names.take(shown)), rotation=90)
     name_ticks(ax.yaxis, np.arange(height, dtype=float), labels, width=80)
     ax.set_title(text(title, 90), fontsize=10)
     ax.set_xlabel("▲▼ the mean rose or fell    + − the spread grew or shrank", fontsize=8.5, usetex=False)

@@ -18,8 +18,8 @@ def test_stacked_singular_values_agree_with_lapack(shape, scale):
 
 
 def test_the_trace_of_a_root_is_within_its_bound():
-    rng, answered = np.random.default_rng(0), 0
-    for _ in range(150):
+    rng = np.random.default_rng(0)
+    for _ in range(400):
         rows, columns = (np.exp(-rng.choice([0, 0.02, 0.3]) * np.arange(n)) for n in rng.integers(1, 150, 2))
         M = (
             rng.normal(size=(len(rows), len(columns)))
@@ -27,6 +27,4 @@ def test_the_trace_of_a_root_is_within_its_bound():
             * 10.0 ** rng.integers(-30, 30)
         )
         value, error = root_trace(M @ M.T)
-        answered += not np.isnan(error)
-        assert np.isnan(error) or abs(value - np.linalg.norm(M, "nuc")) <= error < 1e-5 * value
-    assert answered > 135
+        assert abs(value - np.linalg.norm(M, "nuc")) <= error < 1e-5 * value

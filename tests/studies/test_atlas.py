@@ -161,3 +161,13 @@ def test_cross_distances_are_a_strip_of_the_matrix(n, m):
     assert table.index[0] == "c0" and list(table) == list(range(m)) and table.attrs["error"] == 0
     with pytest.raises(ValueError, match=r"others\[0\].*different kernels"):
         kwnb.cross_distances(items[0], Gaussian(0, 1))
+
+
+@pytest.mark.parametrize("kernel", [None, Linear()], ids=repr)
+def test_drift_where_the_reference_never_varied_gets_a_warning(kernel, tmp_path):
+    kwnb.save(
+        Atlas(kernel=kernel).fit([table.assign(z=0.0) for table in tables([300] * 3)]), tmp_path / "atlas"
+    )
+    atlas, batch = kwnb.load(tmp_path / "atlas"), tables([300], 1)[0]
+    with pytest.warns(kwnb.AccuracyWarning, match="Sample 'drifted' lies off"):
+        atlas.squared_distances(pd.Series({"clean": batch.assign(z=0.0), "drifted": batch.assign(z=1.0)}))

@@ -304,3 +304,12 @@ def test_a_sample_too_small_for_its_blocks_is_named():
         cohort.pairwise(debiased=True, block_size=32)
     with pytest.raises(ValueError, match="only with debiased=True"):
         cohort.pairwise(block_size=1)
+
+
+def test_near_copies_and_a_sample_loaded_twice_get_a_warning():
+    Z = np.random.default_rng(0).normal(size=(3, 200, 50))
+    with pytest.warns(kwnb.AccuracyWarning, match="far below 0"):
+        estimate(Z[0], Z[0].astype(np.float32))
+    table = pd.DataFrame(np.vstack([*Z, Z[1]])).assign(file=np.repeat(list("abcd"), 200))
+    with pytest.warns(kwnb.AccuracyWarning, match=r"for \('b', 'd'\) is far below 0"):
+        Cohort(table, sample="file").pairwise(debiased=True)

@@ -1,4 +1,6 @@
 import pickle
+from datetime import date
+from decimal import Decimal
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +12,7 @@ from studies.test_estimates import Cauchy
 import kwnb
 from kwnb import RBF, Cohort, Laplace, Linear
 from kwnb.studies._designs import design_of
-from kwnb.studies._permutations import Shuffles, statistics
+from kwnb.studies._permutations import Shuffles
 from kwnb.studies._shares import share_pvalue
 
 UNEQUAL = np.repeat([30, 300], [5, 11])
@@ -62,7 +64,8 @@ def test_the_statistic_and_effect_are_the_formulas(levels):
     X = R @ pd.get_dummies(table["by"], drop_first=True).to_numpy(float)
     G, H, above = R @ (V @ V.T - np.diag(noise)) @ R, X @ np.linalg.pinv(X), np.triu_indices(n, 1)
     shuffles = Shuffles(design_of(table, "by", ["site"], ["age"]), 20, 0)
-    terms = [(H[np.ix_(order, order)] * G)[above] for order in shuffles.orders]
+    rearranged = (R @ X[order] @ np.linalg.pinv(R @ X[order]) for order in shuffles.orders)
+    terms = [(projector * (G - G.trace() / R.trace() * R))[above] for projector in rearranged]
     outcome = shuffles.test(V, noise)
     np.testing.assert_allclose(outcome.values, [t.sum() / np.linalg.norm(t) for t in terms])
     assert outcome.effect == pytest.approx(
@@ -79,7 +82,8 @@ def test_few_arrangements_are_all_used(size, total, least):
     )
     contrasts = [np.isin(np.arange(6), chosen) - size / 6 for chosen in combinations(range(6), size)]
     G = (V - V.mean(0)) @ (V - V.mean(0)).T
-    every = np.array([statistics(G, c[:, None], np.arange(6)[None])[0] for c in contrasts])
+    terms = np.array([(np.outer(c, c) * G)[np.triu_indices(6, 1)] for c in contrasts])
+    every = terms.sum(axis=1) / np.linalg.norm(terms, axis=1)
     np.testing.assert_allclose(np.sort(outcome.values), np.sort(every))
     assert len(every) == total and outcome.least_pvalue == pytest.approx(least)
     assert outcome.pvalue == np.mean(every >= every[0] - 1e-9)
@@ -269,3 +273,76 @@ def test_a_pickled_matrix_leaves_the_points_behind():
     cohort = cohort_of(study(np.random.default_rng(0), [3000] * 3, site=list("aab")), kernel=Linear())
     stored = pickle.dumps(cohort.pairwise())
     assert len(stored) < 5000 and pickle.loads(stored).noise_level == cohort.pairwise().noise_level
+
+
+@pytest.mark.parametrize("dimension", [5, 300])
+@pytest.mark.parametrize("adjust", [["donor"], ["site"], ["site", "sex", "age"]], ids="+".join)
+def test_false_alarms_with_many_columns_adjusted_for(adjust, dimension):
+    rng, alarms = np.random.default_rng(0), []
+    for seed in range(300):
+        table = pd.DataFrame(
+            {"ill": [False, True] * 8, "donor": list("aabbccddeeffgghh"), "age": rng.normal(size=16)}
+        )
+        table["site"], table["sex"] = rng.permutation(list("wxyz" * 4)), rng.permutation(list("fm" * 8))
+        vectors = (
+            rng.normal(size=(16, dimension))
+            + rng.normal(size=(4, dimension))[pd.factorize(table[adjust[0]])[0] % 4]
+        )
+        shuffles = Shuffles(design_of(table, "ill", [], adjust), 99, seed)
+        alarms.append(shuffles.test(vectors, np.zeros(16)).pvalue <= 0.05)
+    assert 0.01 < np.mean(alarms) <= 0.09
+
+
+def test_levels_that_never_meet_are_refused():
+    table = study(np.random.default_rng(0), [20] * 12, group=list("aaaabbbbcccc"), batch=list("111122222222"))
+    for options in ({"adjust": "batch"}, {"within": "batch"}):
+        with pytest.raises(ValueError, match="partly fixed by 'batch'"):
+            cohort_of(table).test("group", **options)
+
+
+def test_a_group_of_two_small_samples_gets_a_warning():
+    table = study(np.random.default_rng(0), [30] * 2 + [120] * 6, ill=np.arange(8) < 2)
+    with pytest.warns(kwnb.AccuracyWarning, match="Group True has two samples"):
+        cohort_of(table).test("ill")
+
+
+@pytest.mark.parametrize(
+    "convert", [Decimal, lambda k: date(2020, 1, 1 + k), lambda k: pd.Period("2020-01-01") + k]
+)
+def test_decimals_and_days_are_numbers(convert):
+    table = study(np.random.default_rng(0), [30] * 6, plain=range(6), other=[convert(k) for k in range(6)])
+    assert cohort_of(table).test("other").effect == pytest.approx(cohort_of(table).test("plain").effect)
+
+
+class OnCounts(kwnb.Kernel):
+    """Defined for non-negative points only."""
+
+    def __call__(self, X, Y=None):
+        return np.sqrt(X) @ np.sqrt(X if Y is None else Y).T
+
+    def diag(self, X):
+        return X.sum(axis=1)
+
+
+@pytest.mark.parametrize("jump", [3, 10, 1000])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_a_feature_in_which_some_points_jump_is_found(jump, spread):
+    X, Y = np.random.default_rng(0).normal(size=(2, 1000, 4)) * [1, 1, 1, spread]
+    Y[:200, 3] += jump
+    assert kwnb.two_sample_test(X, Y, kernel=RBF(0.12), n_permutations=1).by_feature["share"][3] > 0.6
+
+
+def test_features_under_a_kernel_on_counts():
+    rng = np.random.default_rng(0)
+    X, Y = rng.poisson([0.1, 1, 3], (900, 3)), rng.poisson([0.1, 2, 3], (700, 3))
+    assert kwnb.two_sample_test(X, Y, kernel=OnCounts(), n_permutations=1).by_feature.index[0] == 1
+
+
+def test_the_picture_has_every_population_whatever_the_features_are_called():
+    table = study(np.random.default_rng(0), [60] * 12, 2, ill=[False, True] * 6)
+    table.loc[table["ill"] & (table["u"] > 0), "gate"] = "blasts"
+    cohort = Cohort(
+        table.rename(columns={"u": True, "v": False}), sample="file", label="gate", covariates="ill"
+    )
+    last = cohort.test("ill").plot(Figure().subplots()).get_yticklabels()[-1].get_text()
+    assert last.startswith("blasts (too few to test, share +")
