@@ -28,7 +28,7 @@ from kwnb._inputs import (
     read_sample,
     shares,
 )
-from kwnb._support import MAX_RANK, Floats, card
+from kwnb._support import MAX_RANK, Floats, card, thread_limit
 from kwnb.gaussians import (
     UNKNOWN,
     Gaussian,
@@ -82,6 +82,7 @@ class Mixture:
         self._squared_errors = np.array([g.error**2 for g in components])
 
     @classmethod
+    @thread_limit(None)
     def from_samples(
         cls,
         X: Any,
@@ -170,6 +171,7 @@ class Mixture:
         return read_only(self._weights @ np.array([g.mean for g in self._components]))
 
     @property
+    @thread_limit(None)
     def cov(self) -> Floats:
         """The covariance within and between components, of shape (d, d). Input space only."""
         offsets = np.array([g.mean for g in self._components]) - self.mean

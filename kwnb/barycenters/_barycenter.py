@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kwnb._inputs import choice, count, number, shares
+from kwnb._support import thread_limit
 from kwnb.barycenters._gaussians import gaussian_barycenter
 from kwnb.barycenters._mixtures import component_names, mixture_barycenter
 from kwnb.gaussians import Gaussian
@@ -24,6 +25,7 @@ def _check_size(items: Sequence[Mixture], size: int) -> None:
     summaries_of(items[0])[0].check_frame(max(with_widest, sum(map(sum, ranks)) // size))
 
 # %% ../../nbs/api/06_barycenters/04_barycenter.ipynb #3a17e0d5
+@thread_limit(None)
 def barycenter(
     items: Iterable[Gaussian | Mixture] | Mapping[Any, Gaussian | Mixture],
     weights: Any = None,

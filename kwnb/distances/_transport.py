@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from kwnb._inputs import number, read_only, shares
-from kwnb._support import Floats, card, draw_plan
+from kwnb._support import Floats, card, draw_plan, thread_limit
 from kwnb.distances._costs import CostTable, costs_between
 from kwnb.distances._maps import mixture_map
 from kwnb.distances._plans import entropic_plan, margin_error
@@ -111,6 +111,7 @@ class Transport:
         )
         return np.array([[_solve(p, q, self._costs, self.plan_epsilon)[1] for q in columns] for p in rows])
 
+    @thread_limit(None)
     def interpolate(self, t: float) -> Mixture:
         """The mixture a share t of the way from a to b, with a component for each move (Eq. 9, 20, 24).
 
@@ -127,6 +128,7 @@ class Transport:
         names = [f"{source} → {target}" for source, target in ends]
         return Mixture(self._plan[self._plan > 0], parts, names if len(set(names)) == len(names) else ends)
 
+    @thread_limit(None)
     def map(self, X: Any) -> Floats:
         """Where points of a go in b, of shape (n, d), in the column order of a. Input space only.
 

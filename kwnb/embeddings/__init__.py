@@ -7,7 +7,10 @@ __all__ = ['ConditionalEmbedding', 'CrossCovariance', 'Embedding', 'kernel_bayes
 
 # %% ../../nbs/api/08_embeddings/00_overview.ipynb #c5d6268b
 from kwnb.embeddings._bayes import kernel_bayes as kernel_bayes
-from kwnb.embeddings._conditional import ConditionalEmbedding as ConditionalEmbedding, pairs_of as pairs_of
+from kwnb.embeddings._conditional import (
+    ConditionalEmbedding as ConditionalEmbedding,
+    named_pairs_of as named_pairs_of,
+)
 from kwnb.embeddings._covariance import CrossCovariance as CrossCovariance
 from kwnb.embeddings._embedding import (
     Embedding as Embedding,

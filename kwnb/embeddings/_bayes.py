@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 
 from kwnb._inputs import Points, Table, choice, number, read_queries
-from kwnb._support import Floats, Mask, serial_blas, warn
+from kwnb._support import Floats, Mask, serial_blas, thread_limit, warn
 from kwnb.embeddings._conditional import (
     ConditionalEmbedding,
     bayes_fit_of,
@@ -123,6 +123,7 @@ def _read_observed(likelihood: Any, observation: Any, observations: Any) -> tupl
     )
 
 # %% ../../nbs/api/08_embeddings/13_bayes.ipynb #86cb8e49
+@thread_limit(None)
 def kernel_bayes(
     prior: Embedding,
     likelihood: ConditionalEmbedding,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from kwnb._inputs import NanPolicy, Points, Table, aligned, label_of, number, read_queries
-from kwnb._support import MOST_WEIGHTS, Floats, Mask, card, warn
+from kwnb._support import MOST_WEIGHTS, Floats, Mask, card, thread_limit, warn
 from kwnb.embeddings._embedding import Embedding, check_total, embedding_of, table_of
 from kwnb.embeddings._pairs import Product, Side, pack, read_failed, read_pairs
 from kwnb.embeddings._regression import (
@@ -82,6 +82,7 @@ class ConditionalEmbedding:
 
     __slots__ = ("_fit", "_labels", "_for_conditioning", "_for_bayes")
 
+    @thread_limit(None)
     def __init__(
         self,
         X: Any,
@@ -113,24 +114,29 @@ class ConditionalEmbedding:
     def regularization(self) -> float:
         return self._fit.regularization
 
+    @thread_limit(None)
     def given(self, x: Any) -> Embedding:
         """The Embedding of Y at one x, of shape (p,): the weights (G + nλI)⁻¹ k(X, x) on the yᵢ."""
         return _conditionals(self, read_one(x, self._fit.xs, "x"))[0]
 
+    @thread_limit(None)
     def given_each(self, X: Any) -> list[Embedding]:
         """A list with `given` at each row of X, of shape (m, p), from one solve."""
         return _conditionals(self, read_queries(X, self._fit.xs))
 
+    @thread_limit(None)
     def mean_given(self, X: Any) -> Floats:
         """The mean of Y at each row of X, of shape (m, q), without forming the embeddings."""
         return _means(*_conditioning(self, read_queries(X, self._fit.xs)))
 
+    @thread_limit(None)
     def marginal(self, prior: Embedding) -> Embedding:
         """The sum rule: the Embedding of Y when X follows `prior`, an Embedding under `kernel_x`."""
         fit, weights = self._fit, prior_weights(self, prior, self._fit.xs, self._fit.system)
         cov = partial(total_cov, fit, prior, weights, joint=False)
         return embedding_of(fit.kernel_y, fit.ys, weights, cov, self._labels[1])
 
+    @thread_limit(None)
     def joint(self, prior: Embedding) -> Embedding:
         """The product rule: the Embedding of (X, Y) when X follows `prior`, under the product kernel."""
         fit, weights = self._fit, prior_weights(self, prior, self._fit.xs, self._fit.system)
@@ -165,6 +171,14 @@ def bayes_fit_of(model: ConditionalEmbedding) -> tuple[Reduced, str | None]:
     """The fit that conditions on y, and the label of X."""
     model._for_bayes = model._for_bayes or for_bayes(model._fit)
     return model._for_bayes, model._labels[0]
+
+
+def named_pairs_of(model: ConditionalEmbedding) -> tuple[Table, Table]:
+    """For pictures: the one column of a named series goes by its name."""
+    xs, ys = (
+        t if name is None else Table(t.points, (name,)) for t, name in zip(pairs_of(model), model._labels)
+    )
+    return xs, ys
 
 
 def pairs_of(model: ConditionalEmbedding) -> tuple[Table, Table]:

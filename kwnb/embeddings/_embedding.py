@@ -27,7 +27,7 @@ from kwnb._inputs import (
     read_queries,
     real_array,
 )
-from kwnb._support import MAX_RANK, MOST_DENSE, Floats, card, warn
+from kwnb._support import MAX_RANK, MOST_DENSE, Floats, card, thread_limit, warn
 from kwnb.embeddings._densities import draw_density, fit_density
 from kwnb.embeddings._pairs import Product, pack
 from kwnb.embeddings._signed import (
@@ -163,6 +163,7 @@ class Embedding:
         """The inner product with another Embedding, or with the mean of a Gaussian or Mixture."""
         return self._mean_element().inner(mean_element_of(other, "other"))
 
+    @thread_limit(None)
     def expectation(self, f: Callable[..., Any]) -> Any:
         """Σ wᵢ f(xᵢ) / Σ wᵢ. `f` gets all points at once (a joint's as f(X, Y)) and returns a row each."""
         result = np.tensordot(self._shares(), values_of(f, self._halves(self._table.points)), 1)
@@ -174,6 +175,7 @@ class Embedding:
         return read_only(mean_of(self._vectors("mean"), self._shares()))
 
     @property
+    @thread_limit(None)
     def cov(self) -> Floats:
         """The covariance, of shape (d, d). It is always positive semi-definite.
 
@@ -188,6 +190,7 @@ class Embedding:
         halves = self._halves(herd(self._kernel, self._table, self._shares(), count(n, "n")))
         return halves if len(halves) == 2 else halves[0]
 
+    @thread_limit(None)
     def density(self, bandwidth: Any = None) -> Mixture:
         """The input-space Gaussian mixture, non-negative and normalised, whose embedding is nearest.
 
@@ -199,6 +202,7 @@ class Embedding:
             self._table, self._shares(), bandwidth, self._known_cov() if bandwidth is None else None
         )
 
+    @thread_limit(None)
     def to_gaussian(self, *, tol: float | None = None, max_rank: int = MAX_RANK) -> Gaussian:
         """The Gaussian in the kernel's feature space, for `transport`. See `Gaussian.from_samples`.
 

@@ -89,7 +89,8 @@ def a_list(rule: Rule, size: str | None = None) -> Rule:
     return checked
 
 
-class MayLack(NamedTuple):
+@dataclass(frozen=True)
+class MayLack:
     """The rule of a field that is None where a file lacks it."""
 
     rule: Rule

@@ -206,14 +206,12 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             check_sample_sizes({name: len(s.rows) for name, s in named.items()}, "Leave it out.")
             vectors, noise = self._placed(named)
         ours, theirs = vectors - fit.vectors.mean(axis=0), fit.vectors - fit.vectors.mean(axis=0)
-        squared = (
-            np.add.outer((ours**2).sum(axis=1) - noise, (theirs**2).sum(axis=1) - fit.noise)
-            - 2 * ours @ theirs.T
-        )
-        if samples is None:
-            return np.asarray(np.triu(squared, 1) + np.triu(squared, 1).T)
-        _warn_of_unseen(fit, named, squared.min(axis=1))
-        return np.asarray(squared)
+        with thread_limit(self.n_jobs):
+            squared = np.add.outer((ours**2).sum(axis=1) - noise, (theirs**2).sum(axis=1) - fit.noise)
+            squared -= 2 * ours @ theirs.T
+            if samples is not None:
+                _warn_of_unseen(fit, named, squared.min(axis=1))
+        return np.asarray(np.triu(squared, 1) + np.triu(squared, 1).T if samples is None else squared)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """The names of a vector's entries: "z0", "z1", ..., and then "z0 z0", "z0 z1", ..."""

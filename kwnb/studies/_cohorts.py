@@ -102,6 +102,7 @@ def _plain(members: Members, metric: str, block_size: int | None, n_points: int 
     return distance_matrix(mixtures, names, metric, members.n_jobs, _noise=noise, _covariates=covariates)
 
 
+@thread_limit(None)
 def _map(members: Members, color: Hashable | None, ax: "Axes | None") -> "Axes":
     column = None if color is None else covariate(_samples(members), color, "color")
     check_sample_sizes({name: len(k) for name, k in members.rows.items()}, "Pass min_points=2 to Cohort.")

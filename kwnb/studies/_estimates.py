@@ -36,6 +36,7 @@ from kwnb._support import (
     name_ticks,
     serial_blas,
     short_names,
+    text,
     warn,
 )
 from kwnb.kernels import Kernel, default_kernel, default_takes_vectors, warn_if_too_narrow
@@ -67,7 +68,7 @@ def _draw_intervals(
     for part, tint, marker in ((slice(-1), colour(0), "o"), (slice(-1, None), colour(5), "D")):
         ax.errorbar(values[part], rows[part], xerr=halves[part], fmt=marker, color=tint, capsize=3)
     name_ticks(ax.yaxis, rows, names, width=64)
-    ax.set(ylim=(len(names) - 0.4, -0.6), xlabel="squared distance, with its 95% interval", title=title)
+    ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=text("squared distance, with its 95% interval"), title=title)
     return ax
 
 # %% ../../nbs/api/09_studies/03_estimates.ipynb #733fc8ca

@@ -32,6 +32,7 @@ def principal_features(kernel: Kernel, table: Table, rank: int | None) -> tuple[
     return features, kept / variance if variance > kept else 1.0
 
 # %% ../../nbs/api/09_studies/12_features.ipynb #8e6865eb
+@thread_limit(None)
 def cluster_pooled(
     *samples: Any,
     n_clusters: int,
@@ -78,7 +79,7 @@ def cluster_pooled(
     warn_if_too_narrow(kernel, table.points)
     features = principal_features(kernel, table, max(32, n_clusters))[0]
     model = KMeans(n_clusters, n_init=10, random_state=np.random.default_rng(random_state).integers(2**32))
-    with thread_limit(None), threadpool_limits(1, "openmp"):  # OpenMP's threads would hang a forked child
+    with threadpool_limits(1, "openmp"):  # OpenMP's threads would hang a forked child
         found = model.fit_predict(features)
     labels = np.empty(len(order), np.intp)
     labels[order] = np.argsort(np.argsort(-np.bincount(found), kind="stable"))[found]

@@ -63,7 +63,9 @@ def _share_noise(x: Divided, y: Divided, costs: Floats, plain: float) -> tuple[f
     values = np.array([np.vdot(_plan(ours, theirs, costs), costs) for ours, theirs in zip(*draws)])
     bias = float(values.mean() - plain) / (math.sqrt(2) - 1)
     spread = float(values.std(ddof=1))
-    return bias, (spread + min(abs(bias), 2 * spread)) ** 2
+    nearest = max(x.sizes @ costs.min(axis=1) / x.sizes.sum(), y.sizes @ costs.min(axis=0) / y.sizes.sum())
+    explained = min(2 * abs(bias) / (plain - nearest), 1) if plain > nearest else 1
+    return bias * (1 - (2 - math.sqrt(2)) * (1 - explained**2)), (spread + min(abs(bias), 2 * spread)) ** 2
 
 # %% ../../nbs/api/09_studies/02_moves.ipynb #02ab1694
 class Moves(NamedTuple):

@@ -151,6 +151,23 @@ def _flattened(G: Floats) -> tuple[Floats, Floats]:
     return vectors * signs * np.sqrt(values), values / (max(G.trace(), values.sum()) or 1)
 
 
+def _name_spots(ax: "Axes", spots: Floats, names: Sequence[str]) -> None:
+    """Each name goes at the nearest height that is clear of the spots and of earlier names."""
+    places = (
+        spots * 0.7 * 72 / ax.figure.dpi * (ax.bbox.size / np.maximum(np.ptp(spots, axis=0), 1e-300)).min()
+    )
+    boxes = np.column_stack([places, np.full(len(spots), 4)])  # in points: centres and half widths
+    for name, spot, place in zip(names, spots, places):
+        for lift in (9, -9, 18, -18, 27, -27, 36, -36):
+            gaps = abs(boxes[:, :2] - place - [0, lift])
+            if not ((gaps[:, 0] < boxes[:, 2] + 2.2 * len(name)) & (gaps[:, 1] < 8.5)).any():
+                break
+        boxes = np.vstack([boxes, [place[0], place[1] + lift, 2.2 * len(name)]])
+        line = {"arrowstyle": "-", "color": "#BBBBBB", "linewidth": 0.5} if abs(lift) > 9 else None
+        look: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 7, "color": "#444444"}
+        ax.annotate(text(name), spot, (0, lift), textcoords="offset points", arrowprops=line, **look)
+
+
 def draw_map(G: Floats, names: Names, column: pd.Series | None, ax: "Axes | None") -> "Axes":
     (spots, shares), ax = _flattened(G), axes(ax, (6.8, 4.8))
     look: dict[str, Any] = {"s": min(70, max(8, 6000 / len(G))), "edgecolors": "white", "linewidths": 0.4}
@@ -176,16 +193,14 @@ def draw_map(G: Floats, names: Names, column: pd.Series | None, ax: "Axes | None
         )
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + len(dots) // 21}
         ax.legend(dots, labels, title=title, frameon=False, fontsize=8.5, **place)
-    for name, spot in zip(short_names(names, 18) if len(names) <= 24 else (), spots):
-        ax.annotate(
-            text(name), spot, (0, 5), textcoords="offset points", ha="center", fontsize=7, color="#444444"
-        )
+    if len(names) <= 24:
+        _name_spots(ax, spots, short_names(names, 18))
     ax.set(
         xlabel=text(f"first axis ({shares[0]:.0%} of the differences)"),
         ylabel=text(f"second axis ({shares[1]:.0%})"),
     )
+    ax.margins(0.16, 0.08)
     ax.set_aspect("equal", "datalim")
-    ax.margins(0.1)
     return ax
 
 # %% ../../nbs/api/09_studies/10_pictures.ipynb #a066f025
@@ -203,7 +218,14 @@ def draw_effects(rows: Sequence[tuple[str, float, pd.DataFrame]], title: str, ax
     parts = np.array([table["share"] * (max(row[1], 0) or 1e-300) for row, table in zip(rows, tables)])
     shown = np.argsort(-parts.max(axis=0), kind="stable")[:MOST_FEATURES_SHOWN]
     labels, parts, height, width = [row[0] for row in rows], parts[:, shown], len(rows), len(shown)
-    ax = axes(ax, (max(7.5, 3 + 0.075 * max(map(len, labels)) + 0.24 * width), 2.6 + 0.3 * height))
+    letters = max(map(len, short_names(names.take(shown), 28)))
+    ax = axes(
+        ax,
+        (
+            max(7.5, 3 + 0.075 * max(map(len, labels)) + 0.24 * width),
+            max(2.6, 2 + 0.065 * letters) + 0.3 * max(height, 3),
+        ),
+    )
     top = max(parts.max(), 1e-12)
     image = ax.imshow(parts, cmap="Blues", vmin=0, vmax=top, aspect="auto")
     for i, j in np.argwhere(parts > top / 8):

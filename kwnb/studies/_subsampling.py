@@ -25,7 +25,7 @@ from kwnb._inputs import (
     read_only,
     shares,
 )
-from kwnb._support import GREY, Floats, Indices, Mask, Progress, axes, card, colour
+from kwnb._support import GREY, Floats, Indices, Mask, Progress, axes, card, colour, thread_limit
 from kwnb.distances import distance
 from kwnb.gaussians import Origin, summarise
 from kwnb.kernels import Kernel
@@ -150,6 +150,7 @@ def _read_sizes(sizes: Any, most: int) -> tuple[int, ...]:
     return tuple(found)
 
 # %% ../../nbs/api/09_studies/21_subsampling.ipynb #090d35ad
+@thread_limit(None)
 def subsampling_study(
     X: Any,
     Y: Any,

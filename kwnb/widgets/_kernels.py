@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from kwnb._inputs import Accuracy, NanPolicy, Sample, read_pair
+from kwnb._inputs import Accuracy, NanPolicy, Sample, read_pair, stacked
 from kwnb._support import GREY, Floats, colour
 from kwnb.distances import Transport, transport
-from kwnb.kernels import RBF, Kernel, Laplace, Linear, Matern, Polynomial
+from kwnb.kernels import RBF, Kernel, Laplace, Linear, Matern, Polynomial, default_kernel
 from kwnb.mixtures import mixture_of
 from kwnb.widgets._explorer import Explorer, remembered
 from kwnb.widgets._toolkit import (
@@ -55,7 +55,7 @@ GAMMA_LABELS = {"Matérn": "1 / length_scale²", "Linear": "γ (not used)"}
 
 
 def gamma_slider(samples: tuple[Sample, Sample], decades: float) -> Any:
-    return log_slider("γ", RBF.from_data(*(sample.table.points for sample in samples)).gamma, decades)
+    return log_slider("γ", default_kernel(stacked([sample.table for sample in samples])).gamma, decades)
 
 
 def compare(samples: tuple[Sample, Sample], kernel: Kernel, tol: float | None = None) -> Transport:

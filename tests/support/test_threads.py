@@ -319,6 +319,22 @@ def summaries(kernel, samples):
     return found
 
 
+WITHOUT_N_JOBS = {
+    "Gaussian": lambda k, Xs: Gaussian.from_samples(Xs[0], kernel=k).variance_function(Xs[1]),
+    "cluster_pooled": lambda k, Xs: kwnb.cluster_pooled(*Xs, n_clusters=2, kernel=k),
+    "estimate": lambda k, Xs: kwnb.estimate(*Xs[:2], kernel=k),
+    "ConditionalEmbedding": lambda k, Xs: kwnb.ConditionalEmbedding(*Xs[:2], kernel_x=k).given([0, 0]),
+}
+
+
+@pytest.mark.parametrize("name", WITHOUT_N_JOBS)
+def test_joblibs_limit_reaches_blas_outside_the_pool(name, four_cores):
+    kernel = Watched()
+    with joblib.parallel_config(n_jobs=1):
+        WITHOUT_N_JOBS[name](kernel, SAMPLES)
+    assert kernel.seen == {(threading.get_ident(), *[1] * len(_blas._libraries()))}
+
+
 WITH_N_JOBS = {
     "Cohort": cohort_work,
     "Atlas": lambda k, Xs, n_jobs: kwnb.Atlas(kernel=k, rank=8, n_jobs=n_jobs).fit(Xs).squared_distances(Xs),

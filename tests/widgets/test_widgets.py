@@ -169,6 +169,8 @@ def test_a_series_gives_its_name_to_the_axis():
     assert "before in a, after in b" in words(
         widgets.explore_mixtures(x.rename("before"), y.rename("after")), 0
     )
+    model = kwnb.ConditionalEmbedding(x.rename("dose"), (2 * x + np.sin(9 * x)).rename("response"))
+    assert {"dose", "response"} <= set(words(widgets.explore_conditional(model), 0))
 
 
 def test_sample_size_moves_the_plain_distance_and_not_the_estimate():

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 
 from kwnb._inputs import Table, real_array
 from kwnb._support import GREY, Floats, colour
-from kwnb.embeddings import ConditionalEmbedding, Embedding, pairs_of
+from kwnb.embeddings import ConditionalEmbedding, Embedding, named_pairs_of
 from kwnb.widgets._toolkit._controls import menu, slider
 from kwnb.widgets._toolkit._layers import Settings, may_refuse
 from kwnb.widgets._toolkit._marks import Look, caption, dots, legend, line, name_axes
@@ -25,7 +25,7 @@ from kwnb.widgets._toolkit._planes import frame_densities, thinned
 def numeric_pairs(model: Any, name: str) -> tuple[Table, Table]:
     if not isinstance(model, ConditionalEmbedding):
         raise TypeError(f"{name} must be a ConditionalEmbedding(X, Y); got {type(model).__name__}.")
-    xs, ys = pairs_of(model)
+    xs, ys = named_pairs_of(model)
     if object in (xs.points.dtype, ys.points.dtype):
         raise TypeError(
             f"{name} was fitted on points that are not vectors of numbers, so they cannot be drawn."
