@@ -17,6 +17,14 @@ from kwnb._support._compiling import (
     jit_sums as jit_sums,
     wide_vectors as wide_vectors,
 )
+from kwnb._support._inner_lapack import (
+    Workspace as Workspace,
+    factor_into as factor_into,
+    product_into as product_into,
+    square_into as square_into,
+    tridiagonal_into as tridiagonal_into,
+    workspace as workspace,
+)
 from kwnb._support._limits import (
     ALWAYS_DENSE as ALWAYS_DENSE,
     MAX_RANK as MAX_RANK,

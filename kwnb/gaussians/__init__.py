@@ -22,7 +22,7 @@ from kwnb.gaussians._geodesics import (
     geodesic_point as geodesic_point,
 )
 from kwnb.gaussians._parts import parts_of as parts_of, summary_from as summary_from
-from kwnb.gaussians._roots import root_trace as root_trace
+from kwnb.gaussians._roots import scratch_for_sums as scratch_for_sums, tridiagonal_roots as tridiagonal_roots
 from kwnb.gaussians._stacks import nuclear_norms as nuclear_norms
 from kwnb.gaussians._summarising import summarise as summarise
 from kwnb.gaussians._summary import (
@@ -31,7 +31,7 @@ from kwnb.gaussians._summary import (
     all_pairs as all_pairs,
     comparable as comparable,
 )
-from kwnb.gaussians._traces import gain as gain
+from kwnb.gaussians._traces import exact_gain as exact_gain, gain as gain
 
 # %% ../../nbs/api/03_gaussians/00_overview.ipynb #1f6092f1
 _all_ = ["Gaussian"]

@@ -46,7 +46,7 @@ def bidiagonal_sum(squares: Floats, scratch: Floats) -> float:
     return total * math.sqrt(norm) / math.pi if norm > 1e-300 else 0.0
 
 # %% ../../nbs/api/03_gaussians/02_roots.ipynb #3e58b85e
-@jit
+@jit_inner
 def _raised_sum(diagonal: Floats, beside: Floats, shift: float, squares: Floats, scratch: Floats) -> float:
     """NaN if the raised matrix is not positive definite."""
     taken = 0.0
@@ -59,13 +59,22 @@ def _raised_sum(diagonal: Floats, beside: Floats, shift: float, squares: Floats,
     return bidiagonal_sum(squares, scratch)
 
 
+@jit
+def tridiagonal_roots(
+    diagonal: Floats, beside: Floats, squares: Floats, scratch: Floats
+) -> tuple[float, float]:
+    """The sum of the eigenvalues' roots, and how far off it may be. `squares` has room for 2n numbers."""
+    shift = 0.0
+    for entry in diagonal:
+        shift = max(shift, 2.0**-52 * entry)
+    once = thrice = math.nan
+    while math.isnan(once + thrice) and 0 < shift < math.inf:
+        once = _raised_sum(diagonal, beside, shift, squares, scratch)
+        thrice = _raised_sum(diagonal, beside, 3 * shift, squares, scratch)
+        shift *= 4
+    return (once - (thrice - once) / 2, 1.5 * abs(thrice - once) + 1e-11 * once) if shift else (0.0, 0.0)
+
+
 def root_trace(S: Floats) -> tuple[float, float]:
     """tr √S from its upper triangle, which is overwritten, and how far off that may be."""
-    diagonal, beside = tridiagonal(S)
-    shift, squares, scratch = math.ulp(1.0) * float(diagonal.max()), np.empty(2 * len(S)), scratch_for_sums()
-    if not shift > 0:
-        return 0.0, 0.0
-    while math.isnan(once := _raised_sum(diagonal, beside, shift, squares, scratch)) and shift < math.inf:
-        shift *= 4
-    thrice = _raised_sum(diagonal, beside, 3 * shift, squares, scratch)
-    return once - (thrice - once) / 2, 1.5 * abs(thrice - once) + 1e-11 * once
+    return tridiagonal_roots(*tridiagonal(S), np.empty(2 * len(S)), scratch_for_sums())

@@ -31,24 +31,13 @@ class Chart:
         i, j = np.triu_indices(len(self.axes.variances))
         return i, j, np.sqrt(self._squared_weights[i, j] * np.where(i == j, 1, 2))
 
-    def place(self, stream: Stream) -> Floats:
-        """A sample's vector, followed by its noise, which is NaN for a single point."""
-        n, chunks = len(stream.rows), stream.chunks()
-
-        def total(some: list[slice]) -> Floats:
-            return reduce(np.add, (self._sums(stream.take(chunk)) for chunk in some))
-
-        groups = [chunks[k::16] for k in range(min(len(chunks), 16))]
-        means: Floats = reduce(np.add, parallel_map(total, groups, "Placing")) / n
-        means[-1] = max(means[-1] - means[:-1] @ means[:-1], 0) / (n - 1) if n > 1 else np.nan
-        return means
-
-    def _sums(self, points: Floats) -> Floats:
-        """Σψ, followed by Σ‖ψ‖²."""
-        z, (i, j, weights) = self.axes.scores(points), self._triangle
-        squares = z * z
-        norms = squares.sum() + np.vdot(squares.T @ squares, self._squared_weights)
-        return np.concatenate([z.sum(axis=0), (z.T @ z)[i, j] * weights, [norms]])
+    def sums(self, points: Floats, sizes: Sequence[int]) -> Floats:
+        """For each run of so many points, a row with Σψ and then Σ‖ψ‖²."""
+        z, (i, j, weights), starts = self.axes.scores(points), self._triangle, np.cumsum([0, *sizes[:-1]])
+        squares, upper = z * z, i * z.shape[1] + j
+        norms = np.einsum("ij,ij->i", 1 + squares @ self._squared_weights, squares)
+        products = np.array([(part.T @ part).take(upper) for part in np.split(z, starts[1:])]) * weights
+        return np.column_stack([np.add.reduceat(z, starts), products, np.add.reduceat(norms, starts)])
 
     def witness(self, difference: Floats) -> tuple[Floats, Floats]:
         """a and the symmetric B with ⟨difference, ψ⟩ = a·z + ½ zᵀBz."""
@@ -61,16 +50,24 @@ class Chart:
 PROBE, FAINTEST = 4096, 1e-7
 
 
-def _moments(axes: PrincipalAxes, streams: Sequence[Stream], masses: Floats) -> tuple[Floats, Floats]:
-    pieces = [(stream, chunk, mass) for stream, mass in zip(streams, masses) for chunk in stream.chunks()]
-    runs = batches([chunk.stop - chunk.start for _, chunk, _ in pieces], 2048)
+def _runs(streams: Sequence[Stream]) -> list[list[tuple[int, slice]]]:
+    """Chunks of the streams, each with its stream's index, packed so that small samples share a product."""
+    pieces = [(k, chunk) for k, stream in enumerate(streams) for chunk in stream.chunks()]
+    return [pieces[run] for run in batches([chunk.stop - chunk.start for _, chunk in pieces], 1024)]
 
-    def of(run: slice) -> Floats:
-        z = axes.scores(np.concatenate([stream.take(chunk) for stream, chunk, _ in pieces[run]]))
-        roots = np.concatenate([np.full(c.stop - c.start, mass**0.5) for _, c, mass in pieces[run]])
-        rows = np.column_stack([roots, z * roots[:, None]])
+
+def _gathered(streams: Sequence[Stream], run: Sequence[tuple[int, slice]]) -> tuple[Floats, list[int]]:
+    return np.concatenate([streams[k].take(chunk) for k, chunk in run]), [c.stop - c.start for _, c in run]
+
+
+def _moments(axes: PrincipalAxes, streams: Sequence[Stream], masses: Floats) -> tuple[Floats, Floats]:
+    def of(run: Sequence[tuple[int, slice]]) -> Floats:
+        points, sizes = _gathered(streams, run)
+        roots = np.sqrt(masses[[k for k, _ in run]]).repeat(sizes)
+        rows = np.column_stack([roots, axes.scores(points) * roots[:, None]])
         return np.asarray(rows.T @ rows)
 
+    runs = _runs(streams)
     groups = [runs[k::8] for k in range(min(len(runs), 8))]
     sums = reduce(np.add, parallel_map(lambda group: reduce(np.add, map(of, group)), groups, "Fitting"))
     mean = sums[0, 1:] / sums[0, 0]
@@ -92,7 +89,15 @@ def fit_chart(
 
 # %% ../../nbs/api/09_studies/04_charts.ipynb #acdd1a84
 def _place_batch(task: tuple[Chart, Sequence[Stream]]) -> Floats:
-    return np.array([task[0].place(stream) for stream in task[1]])
+    """A row for each sample: its vector, and then its noise, which is NaN for a single point."""
+    (chart, streams), runs = task, _runs(task[1])
+    found = np.vstack(parallel_map(lambda run: chart.sums(*_gathered(streams, run)), runs, "Placing"))
+    starts = np.searchsorted([k for run in runs for k, _ in run], np.arange(len(streams)))
+    sizes = np.array([len(stream.rows) for stream in streams])
+    means = np.asarray(np.add.reduceat(found, starts) / sizes[:, None])
+    scatter = (means[:, -1] - np.einsum("ij,ij->i", means[:, :-1], means[:, :-1])).clip(0)
+    means[:, -1] = scatter / np.where(sizes > 1, sizes - 1, np.nan)
+    return means
 
 
 def place(

@@ -6,7 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/api/09_studies/13_splits.ipynb #ed8a2344
+import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -15,57 +17,90 @@ from kwnb._support import (
     Floats,
     Indices,
     Mask,
+    Workspace,
     blocks,
+    factor_into,
     jit,
+    jit_inner,
+    jit_sums,
     parallel_map,
-    semidefinite_factor,
-    singular_values,
+    product_into,
+    square_into,
+    tridiagonal_into,
+    workspace,
 )
 from kwnb.distances import CostTable
-from kwnb.gaussians import Pairs, root_trace
+from kwnb.gaussians import Pairs, exact_gain, scratch_for_sums, tridiagonal_roots
 
 # %% ../../nbs/api/09_studies/13_splits.ipynb #686320fe
-class Subset:
-    def __init__(
-        self, size: int, mean: Floats, *, rows: Floats | None = None, cov: Floats | None = None
-    ) -> None:
-        self.size, self.mean, self.cov, self._factor = size, mean, cov, rows
-        self.width = len(mean) if rows is None else len(rows)
-        self.variances = (
-            cov.diagonal() if cov is not None else np.einsum("ij,ij->j", self.factor, self.factor)
-        )
-        self.variance = float(self.variances.sum())
-
-    @property
-    def factor(self) -> Floats:
-        """Aᵀ, with a column for each coordinate."""
-        if self._factor is None:
-            assert self.cov is not None
-            self._factor = semidefinite_factor(self.cov.copy()).T
-        return self._factor
+@jit_inner
+def _gather(rows: Floats, chosen: Mask, side: bool, out: Floats, total: Floats) -> int:
+    """Copy out the rows of one side, and their sum."""
+    size = 0
+    for k in range(len(total)):
+        total[k] = 0.0
+    for i in range(len(rows)):
+        if chosen[i] == side:
+            for k in range(len(total)):
+                out[size, k] = rows[i, k]
+                total[k] += rows[i, k]
+            size += 1
+    return size
 
 
-def _from_rows(rows: Floats, centre: Floats) -> Subset:
-    """`rows` is overwritten."""
-    mean = rows.sum(axis=0) / max(len(rows), 1)
-    rows -= mean
-    rows *= max(len(rows), 1) ** -0.5
-    return Subset(len(rows), centre + mean, rows=rows)
+@jit_inner
+def _from_rows(rows: Floats, total: Floats, factor: Floats) -> int:
+    for i in range(len(rows)):
+        for k in range(len(total)):
+            factor[i, k] = (rows[i, k] - total[k] * (1 / len(rows))) * (1 / math.sqrt(len(rows)))
+    return len(rows)
 
 
-@jit
-def _covariance(squares: Floats, size: int, mean: Floats) -> None:
-    for i in range(len(mean)):
-        for j in range(len(mean)):
-            squares[i, j] = squares[i, j] * (1 / size) - mean[i] * mean[j]
-
-
-def _from_sums(size: int, total: Floats, squares: Floats, centre: Floats) -> Subset:
-    """`squares` is overwritten."""
-    _covariance(squares, size, total / size)
-    return Subset(size, centre + total / size, cov=squares)
+@jit_inner
+def _from_sums(size: int, total: Floats, squares: Floats, factor: Floats, space: Workspace) -> int:
+    for i in range(len(total)):
+        for j in range(i, len(total)):
+            squares[i, j] = (squares[i, j] - total[i] * (1 / size) * total[j]) * (1 / size)
+    return factor_into(squares, factor, space)
 
 # %% ../../nbs/api/09_studies/13_splits.ipynb #9d2da2cd
+@jit
+def _split(
+    rows: Floats,
+    whole: Floats,
+    chosen: Mask,
+    fewer: bool,
+    factors: Floats,
+    totals: Floats,
+    scratch: Floats,
+    space: Workspace,
+) -> tuple[int, int]:
+    """Fill in the factor and the sum of the side `fewer`, and then of the other. Returns their widths."""
+    n, rank = rows.shape
+    ours, theirs, taken = scratch[:rank], scratch[rank : 2 * rank], scratch[2 * rank :]
+    size = _gather(rows, chosen, fewer, taken, totals[0])
+    if n - size <= rank:
+        first = _from_rows(taken[:size], totals[0], factors[0])
+        return first, _from_rows(
+            taken[: _gather(rows, chosen, not fewer, taken, totals[1])], totals[1], factors[1]
+        )
+    square_into(taken[:size], True, ours, space)
+    for i in range(rank):
+        totals[1, i] = -totals[0, i]
+        for j in range(i, rank):
+            theirs[i, j] = whole[i, j] - ours[i, j]
+    second = _from_sums(n - size, totals[1], theirs, factors[1], space)
+    if size <= rank:
+        return _from_rows(taken[:size], totals[0], factors[0]), second
+    return _from_sums(size, totals[0], ours, factors[0], space), second
+
+# %% ../../nbs/api/09_studies/13_splits.ipynb #f13829c1
+class Subset(NamedTuple):
+    size: int
+    mean: Floats
+    factor: Floats  # Aᵀ, with a column for each coordinate
+
+
 class Cloud:
     """Points in coordinates, ready to be split many times. `features` is centred in place."""
 
@@ -76,17 +111,16 @@ class Cloud:
 
     def split(self, chosen: Mask) -> tuple[Subset, Subset]:
         """The Gaussians of the chosen points and of the others."""
-        n, rank = self.rows.shape
-        if 2 * np.count_nonzero(chosen) > n:
-            return self.split(~chosen)[::-1]
-        rows = self.rows[chosen]
-        if n - len(rows) <= rank:
-            return _from_rows(rows, self.centre), _from_rows(self.rows[~chosen], self.centre)
-        total, squares = rows.sum(axis=0), rows.T @ rows
-        others = _from_sums(n - len(rows), -total, self.squares - squares, self.centre)
-        if len(rows) <= rank:
-            return _from_rows(rows, self.centre), others
-        return _from_sums(len(rows), total, squares, self.centre), others
+        (n, rank), size = self.rows.shape, int(np.count_nonzero(chosen))
+        fewer, sizes = 2 * size <= n, sorted((size, n - size))
+        factors, totals = np.empty((2, min(sizes[1], rank), rank)), np.empty((2, rank))
+        scratch = np.empty((2 * rank + max(sizes[0], min(sizes[1], rank)), rank))
+        widths = _split(self.rows, self.squares, chosen, fewer, factors, totals, scratch, workspace(rank))
+        small, large = (
+            Subset(m, self.centre + t / max(m, 1), F[:k])
+            for m, t, F, k in zip(sizes, totals, factors, widths)
+        )
+        return (small, large) if fewer else (large, small)
 
     def location(self, chosen: Mask) -> float:
         """‖m₀ − m₁‖², which needs no factors."""
@@ -96,34 +130,45 @@ class Cloud:
     def squared(self, chosen: Mask) -> float:
         return cost(*self.split(chosen))
 
-# %% ../../nbs/api/09_studies/13_splits.ipynb #601e3f1c
+# %% ../../nbs/api/09_studies/13_splits.ipynb #76411573
 PRECISION = 1e-6
 
 
-def _square(narrow: Subset, wide: Subset) -> Floats:
-    A = narrow.factor
-    if wide.cov is not None:
-        return A @ wide.cov @ A.T
-    M = A @ wide.factor.T
-    return M @ M.T
+@jit_sums
+def _quick_shape(
+    A: Floats, B: Floats, M: Floats, S: Floats, vectors: Floats, scratch: Floats, space: Workspace
+) -> tuple[float, float, float]:
+    """Fill in the cross matrix M. Returns the two traces' sum, the gain, and how far off that may be."""
+    traces, n = 0.0, len(A)
+    for F in (A, B):
+        for i in range(len(F)):
+            for k in range(F.shape[1]):
+                traces += F[i, k] * F[i, k]
+    if not n:
+        return traces, 0.0, 0.0
+    product_into(A, B, M, space)
+    square_into(M, False, S, space)
+    tridiagonal_into(S, vectors[:n], vectors[n : 2 * n], space)
+    roots, error = tridiagonal_roots(vectors[:n], vectors[n : 2 * n - 1], vectors[2 * n :], scratch)
+    return traces, 2 * roots, 2 * error
 
 
-def shape(a: Subset, b: Subset) -> float:
-    (narrow, wide), traces = sorted((a, b), key=lambda x: x.width), a.variance + b.variance
-    if narrow.width > 12 and len(narrow.factor):
-        roots, error = root_trace(_square(narrow, wide))
-        if 2 * error <= PRECISION * (traces - 2 * roots):
-            return traces - 2 * roots
-    M = narrow.factor @ wide.factor.T
-    values = (
-        np.linalg.svd(M, compute_uv=False) if len(M) <= 32 else singular_values(M)
-    )  # NumPy's call is cheaper
-    return max(traces - 2 * float(values.sum()), 0.0)
+def shape(a: Subset, b: Subset, beside: float = 0.0) -> float:
+    """`beside` is what the result will be added to."""
+    A, B = sorted((a.factor, b.factor), key=len)
+    M, S = np.empty((len(A), len(B))), np.empty((len(A), len(A)))
+    traces, gained, error = _quick_shape(
+        A, B, M, S, np.empty(4 * len(A)), scratch_for_sums(), workspace(len(A))
+    )
+    if not error <= PRECISION * (beside + traces - gained):
+        gained = exact_gain(M, 0.0)
+    return max(traces - gained, 0.0)
 
 
 def cost(a: Subset, b: Subset) -> float:
     gap = a.mean - b.mean
-    return float(gap @ gap) + shape(a, b)
+    location = float(gap @ gap)
+    return location + shape(a, b, location)
 
 # %% ../../nbs/api/09_studies/13_splits.ipynb #0de93fa4
 class _SubsetPairs(Pairs):
@@ -131,10 +176,11 @@ class _SubsetPairs(Pairs):
         self.a, self.b, self.shape, self.effort = a, b, (len(a), len(b)), 3000
 
     def lower_bounds(self) -> Floats:
-        ours, theirs = (
-            [np.concatenate([x.mean, np.sqrt(abs(x.variances))]) for x in side] for side in (self.a, self.b)
+        means = np.array([x.mean for x in (*self.a, *self.b)])
+        variances = np.array([np.einsum("ij,ij->j", x.factor, x.factor) for x in (*self.a, *self.b)])
+        return np.asarray(
+            cdist(*np.split(np.hstack([means, np.sqrt(variances)]), [len(self.a)]), "sqeuclidean")
         )
-        return np.asarray(cdist(ours, theirs, "sqeuclidean"))
 
     def costs(self, rows: Indices, columns: Indices) -> tuple[Floats, float]:
         found = np.array([cost(self.a[i], self.b[j]) for i, j in zip(rows, columns)])
