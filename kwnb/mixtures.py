@@ -68,7 +68,7 @@ class Mixture:
     (('B', 'T'), array([0.25, 0.75]))
     """
 
-    __slots__ = ("_components", "_names", "_weights", "_origin", "_rounding", "_squared_errors")
+    __slots__ = ("_components", "_names", "_weights", "_origin", "_summaries", "_rounding", "_squared_errors")
 
     def __init__(
         self, weights: Any, components: Iterable[Gaussian], names: Iterable[Any] | None = None
@@ -78,8 +78,8 @@ class Mixture:
 
     def _hold(self, weights: Floats, components: Sequence[Gaussian], names: Names, origin: Origin) -> None:
         self._weights, self._components, self._names, self._origin = weights, tuple(components), names, origin
-        self._rounding = np.array([summary_of(g).rounding for g in components])
-        self._squared_errors = np.array([g.error**2 for g in components])
+        self._summaries = [summary_of(g) for g in components]
+        self._rounding, self._squared_errors = np.array([(s.rounding, s.error**2) for s in self._summaries]).T
 
     @classmethod
     @thread_limit(None)
@@ -269,7 +269,7 @@ def mixture_of(sample: Sample, kernel: Kernel, accuracy: Accuracy) -> Mixture:
 
 
 def summaries_of(mixture: Mixture) -> list[Summary]:
-    return [summary_of(g) for g in mixture.components]
+    return mixture._summaries
 
 
 def rounding_of(mixture: Mixture) -> float:
