@@ -11,7 +11,6 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from kwnb._inputs import Names, Table

@@ -12,7 +12,6 @@ from typing import Any, Literal, cast
 
 import ipywidgets
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
 from kwnb._inputs import NanPolicy, count
