@@ -34,12 +34,12 @@ def test_the_site_builder_turns_notebooks_into_pages(tmp_path):
     for name in (
         "pyproject.toml",
         "settings.ini",
-        "kwnb/_modidx.py",
         "nbs/_quarto.yml",
         *(f"nbs/{p}" for p in pages),
     ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
+    shutil.copytree(ROOT / "kwnb", tmp_path / "kwnb", ignore=shutil.ignore_patterns("__pycache__"))
     # Not through nbdev's commands, which would try to install Quarto.
     code = "import nbdev.quarto, nbdev.serve; nbdev.serve.proc_nbs(n_workers=0)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

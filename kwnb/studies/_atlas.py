@@ -6,6 +6,7 @@
 __all__ = ['Atlas']
 
 # %% ../../nbs/api/09_studies/05_atlas.ipynb #3e6d3b1a
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -103,7 +104,10 @@ def _warn_of_unseen(fit: Fitted, named: Mapping[Hashable, Stream], nearest: Floa
         return
     axes, unseen = fit.chart.axes, {}
     for (name, stream), found in zip(named.items(), nearest):
-        excess = axes.residual(stream.take(slice(None, None, len(stream.rows) // 256 + 1))) - 2 * fit.residual
+        residual = axes.residual(stream.take(slice(None, None, len(stream.rows) // 256 + 1)))
+        excess = (
+            max(math.sqrt(residual) - math.sqrt(1.5 * fit.residual), 0) ** 2
+        )  # new points always fit worse
         if excess > max(found, 0.01 * axes.variances.sum()):
             unseen[name] = excess
     if unseen:

@@ -105,7 +105,7 @@ def moves(x: Divided, y: Divided, block_size: int) -> Moves:
     by_population = np.concatenate([errors[..., 0].sum(axis=1), errors[..., 1].sum(axis=0)])
     fewest = np.concatenate([n_blocks[..., 0].min(axis=1), n_blocks[..., 1].min(axis=0)])
     table = [found[row] for row in blocks(len(found), len(y.parts))]
-    return Moves(plain - bias, *combined(by_population**2, fewest, variance), plan, table)
+    return Moves(float(plain - bias), *combined(by_population**2, fewest, variance), plan, table)
 
 # %% ../../nbs/api/09_studies/02_moves.ipynb #fe8ba000
 def half_width(standard_error: Any, freedom: Any, confidence: float = 0.95) -> Any:

@@ -147,6 +147,8 @@ def _quick_shape(
     if not n:
         return traces, 0.0, 0.0
     product_into(A, B, M, space)
+    if n <= 32:  # the SVD is cheap too, and has every digit
+        return traces, 0.0, math.inf
     square_into(M, False, S, space)
     tridiagonal_into(S, vectors[:n], vectors[n : 2 * n], space)
     roots, error = tridiagonal_roots(vectors[:n], vectors[n : 2 * n - 1], vectors[2 * n :], scratch)

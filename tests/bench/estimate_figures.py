@@ -49,7 +49,7 @@ def gates(options):
         values = [kwnb.estimate(X, Y, a, b, kernel=kernel).squared for (X, a), (Y, b) in pairs]
         print(f"{case}: {np.mean(values):.4f} ± {sem(values):.4f}", flush=True)
 
-    for n, repeats in ((200, 100), (1000, 100), (8000, 12)):
+    for n, repeats in ((200, 100), (1000, 200), (8000, 25)):
         wholes = (hipc.draw(options.hipc, 0, 2 * n, rng) for _ in range(repeats))
         show(f"halves, {n} a side", ([(X[:n], a[:n]), (X[n:], a[n:])] for X, a in wholes))
         show(

@@ -26,6 +26,7 @@ from threadpoolctl import threadpool_limits
 import kwnb
 from kwnb import RBF, AccuracyWarning, ConditionalEmbedding, Embedding, kernel_bayes
 from kwnb._inputs import Table
+from kwnb.embeddings._conditional import pairs_of
 from kwnb.embeddings._embedding import embedding_of, state_of
 from kwnb.embeddings._ridge import ridge
 
@@ -268,7 +269,7 @@ def results_of(model, prior):
 
 
 def results_if_read_only(model, prior):
-    assert not kwnb.embeddings.pairs_of(model)[0].points.flags.writeable
+    assert not pairs_of(model)[0].points.flags.writeable
     return results_of(model, prior)
 
 

@@ -14,6 +14,7 @@ import kwnb
 from kwnb import RBF, Gaussian, Linear, Mixture, widgets
 
 MARKERS, KERNEL = ["CD4", "CD8"], RBF(0.5)
+MANY = np.random.default_rng(0).normal(size=(2, 70, 2))
 TAKES_SAMPLES = {"X", "Y", "x", "samples", "table", "points", "observation", "nan_policy"}
 
 
@@ -151,6 +152,9 @@ CALLS = {
     "widgets.explore_compression": lambda d: facts(widgets.explore_compression(d.X, d.Y)),
     "widgets.explore_kernels": lambda d: facts(widgets.explore_kernels(d.X, d.Y)),
     "widgets.explore_mixtures": lambda d: facts(widgets.explore_mixtures(d.X, d.Y, d.labels_x, d.labels_y)),
+    "widgets.explore_sample_size": lambda d: facts(
+        widgets.explore_sample_size(d.table(MANY[0]), d.table(MANY[1], reverse=True))
+    ),
     "widgets.explore_weights": lambda d: facts(widgets.explore_weights(d.X, d.Y, d.labels_x, d.labels_y)),
 }
 for name, make, methods in (
