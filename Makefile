@@ -25,7 +25,7 @@ test-oldest:
 	$(VENV)-oldest/bin/pip install --quiet pytest pytest-xdist mpmath anndata distributed xarray scikit-bio \
 		'polars<1.33' 'pyarrow<22' \
 		$$(sed -n '/^requirements/,/^dev_requirements/s/>=/==/p' settings.ini)
-	$(VENV)-oldest/bin/python -m pytest -n auto --maxprocesses 4 \
+	PYTHONPATH=$(CURDIR) $(VENV)-oldest/bin/python -m pytest -n auto --maxprocesses 4 \
 		$(patsubst %,--ignore tests/test_%.py,project layout install notebooks browser)
 
 # For instance: make bench CASES="plane million" HIPC=path/to/hipc.npz
