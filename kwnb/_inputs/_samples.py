@@ -87,7 +87,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def subset(self, positions: Indices | Mask) -> "Sample":
+    def subset(self, positions: Indices | Mask | slice) -> "Sample":
         """Select or reorder rows of a sample with equal weights, without copying any points."""
         return replace(self, rows=self.rows[positions], membership=self.membership[positions])
 

@@ -58,10 +58,12 @@ from kwnb._support._limits import (
     MAX_WEIGHTS as MAX_WEIGHTS,
 )
 from kwnb._support._progress import Progress as Progress, checkpoint as checkpoint
+from kwnb._support._simd import load as load, multiply_add as multiply_add, store as store, vectors as vectors
 from kwnb._support._threads import (
     blocks as blocks,
     distribute as distribute,
     parallel_map as parallel_map,
+    parallel_sum as parallel_sum,
     serial_blas as serial_blas,
     thread_limit as thread_limit,
 )

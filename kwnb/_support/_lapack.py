@@ -15,9 +15,10 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy
 from numba.extending import get_cython_function_address
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_info
 
-from kwnb._support._compiling import Floats
+from kwnb._support._compiling import Floats, jit
 from kwnb._support._progress import checkpoint
 from kwnb._support._threads import serial_blas
 
@@ -104,13 +105,13 @@ def solve_lower(L: Floats, B: Floats, *, transposed: bool = False) -> Floats:
     return B
 
 # %% ../../nbs/api/16_support/06_lapack.ipynb #c4a27a42
-def add_square(total: Floats, A: Floats, *, transposed: bool = False) -> Floats:
-    """Add A Aᵀ or AᵀA to the upper triangle of `total`."""
+def add_square(total: Floats, A: Floats, *, transposed: bool = False, weight: float = 1.0) -> Floats:
+    """Add `weight` times A Aᵀ or AᵀA to the upper triangle of `total`."""
     rows, columns = _checked_shape(A, written=False)
     side, depth = (columns, rows) if transposed else (rows, columns)
     _checked_shape(total, side=side)
     if A.size:
-        _blas("dsyrk", b"L", b"N" if transposed else b"T", side, depth, 1.0, A, columns, 1.0, total, side)
+        _blas("dsyrk", b"L", b"N" if transposed else b"T", side, depth, weight, A, columns, 1.0, total, side)
     return total
 
 
@@ -166,11 +167,18 @@ def eigenvectors(S: Floats) -> tuple[Floats, Floats]:
     return values, S.T
 
 # %% ../../nbs/api/16_support/06_lapack.ipynb #897d47b1
+@jit
+def _unpivot(upper: Floats, order: NDArray[np.intc], factor: Floats) -> None:
+    for i in range(len(factor)):
+        for k in range(min(i + 1, factor.shape[1])):
+            factor[order[i] - 1, k] = upper[k, i]
+
+
 def semidefinite_factor(S: Floats) -> Floats:
     """Return F with F Fᵀ = S and as many columns as S has numerical rank, by pivoted Cholesky."""
     n = _checked_shape(S, side=len(S))[0]
     order, rank = np.zeros(n, np.intc), np.zeros(1, np.intc)
     _lapack("dpstrf", b"L", n, S, n, order, rank, -1.0, np.empty(2 * n), entries=S.size, highest_success=1)
-    factor = np.empty((n, rank[0]))
-    factor[order - 1] = np.triu(S[: rank[0]]).T
+    factor = np.zeros((n, rank[0]))
+    _unpivot(S, order, factor)
     return factor

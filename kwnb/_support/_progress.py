@@ -77,10 +77,8 @@ class Progress:
 
     def show(self, done: int) -> None:
         """Record how much is done. This is also a `checkpoint`."""
-        checkpoint()
         self.done = done
-        if (outermost := running.progress) is not None and time.monotonic() >= outermost.due:
-            outermost.draw()
+        refresh()
 
     def draw(self) -> None:
         if self.bar is not None:
@@ -103,3 +101,10 @@ class Progress:
             running.progress = None
         if self.bar is not None:
             self.bar.close()
+
+
+def refresh() -> None:
+    """Pass a `checkpoint`, and draw this thread's bar if it is due."""
+    checkpoint()
+    if (outermost := running.progress) is not None and time.monotonic() >= outermost.due:
+        outermost.draw()

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ContextDecorator, contextmanager, nullcontext
 from functools import cache
+from operator import length_hint
 from typing import Any, Generic, TypeVar
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks for it)
@@ -20,7 +21,8 @@ from joblib import Parallel, cpu_count, delayed
 from joblib.parallel import SequentialBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
-from kwnb._support._progress import Cancelled, Progress, TaskGroup, checkpoint, running
+from kwnb._support._compiling import Floats
+from kwnb._support._progress import Cancelled, Progress, TaskGroup, checkpoint, refresh, running
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -207,14 +209,26 @@ def _run(group: _Tasks[Task, Result], progress: Progress) -> None:
         wait([worker for worker in workers if not worker.cancel()])
 
 # %% ../../nbs/api/16_support/05_threads.ipynb #e340bfe5
+def _outer_tasks_are_waiting() -> bool:
+    group = running.group
+    while isinstance(group, _Tasks) and not length_hint(group.waiting):
+        group = group.outer
+    return group is not None  # or this is a task of `distribute`, which keeps to one thread
+
+
 def parallel_map(
     work: Callable[[Task], Result], tasks: Sequence[Task], title: str | None = None
 ) -> list[Result]:
     """Return `[work(task) for task in tasks]`, using as many threads as are allowed."""
+    done: list[Result] = []
+    while len(done) < len(tasks) and _outer_tasks_are_waiting():
+        refresh()
+        done.append(work(tasks[len(done)]))
+    tasks = tasks[len(done) :]
     if len(tasks) < 2:
         checkpoint()
         with nullcontext() if _limit.threads or _joblib_limit() >= _pools.cores else thread_limit(None):
-            return [work(task) for task in tasks]
+            return done + [work(task) for task in tasks]
     threads = _limit.threads or _default_threads()
     with serial_blas(), Progress(title, len(tasks)) as progress:
         group = _Tasks(work, tasks, 1 if _thread_blas.refused else threads)
@@ -222,13 +236,30 @@ def parallel_map(
     if group.errors:
         group.errors.sort(key=lambda error: (isinstance(error, Cancelled), isinstance(error, Exception)))
         raise group.errors.pop(0)
-    return [group.results[index] for index in range(len(tasks))]
+    return done + [group.results[index] for index in range(len(tasks))]
 
 # %% ../../nbs/api/16_support/05_threads.ipynb #f043c442
 def blocks(length: int, size: int) -> list[slice]:
     """Return consecutive slices of at most `size` items that cover `length`."""
     size = max(size, 1)
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+# %% ../../nbs/api/16_support/05_threads.ipynb #3fa59da7
+def parallel_sum(term: Callable[[Task], Floats], tasks: Sequence[Task], title: str | None = None) -> Floats:
+    """Return the sum of `term(task)`, which must be a new array each time. There must be a task."""
+    terms: dict[int, Floats] = {}
+    lock, n_summed = threading.Lock(), 1  # terms[0] becomes the running sum
+
+    def add(index: int) -> None:
+        nonlocal n_summed
+        terms[index] = term(tasks[index])
+        with lock:
+            while 0 in terms and n_summed in terms:
+                terms[0] += terms.pop(n_summed)
+                n_summed += 1
+
+    parallel_map(add, range(len(tasks)), title)
+    return terms[0]
 
 # %% ../../nbs/api/16_support/05_threads.ipynb #878baf4f
 def _in_worker(work: Callable[[Task], Result], task: Task) -> Result:

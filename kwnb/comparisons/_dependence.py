@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from kwnb._inputs import Points, Sample, listed
-from kwnb._support import Floats, Mask, blocks, parallel_map, warn
+from kwnb._support import Floats, Indices, Mask, blocks, parallel_map, warn
 from kwnb.comparisons._minibatches import DebiasedTransport, Minibatches, half_width
 from kwnb.kernels import Kernel, squared_distances
 
@@ -42,13 +42,25 @@ N_QUERIES = 128
 SQUARED_RATIOS = np.array([[1 / 2], [1 / 4], [1 / 10]]) ** 2  # the smaller ones suit few dimensions
 
 
-def _ratio_test(squared: Floats) -> Floats:
-    """Count, at each ratio, the columns that are much nearer to some row than any other column is."""
-    rows, nearest = np.arange(len(squared)), squared.argmin(axis=1)
-    first = squared[rows, nearest]
-    squared[rows, nearest] = np.inf
-    passed = first < SQUARED_RATIOS * squared.min(axis=1)
-    return np.array([len(set(nearest[some].tolist())) for some in passed], float)
+def _ratio_test(kernel: Kernel, X: Points, sample: Sample, skipped: Indices) -> tuple[Indices, Floats]:
+    """Find each point's nearest row of the sample, and the squared ratio of that distance to the next.
+
+    Point i ignores row skipped[i], which is −1 for none.
+    """
+    points = np.arange(len(X))
+
+    def two_nearest(rows: slice) -> Floats:
+        squared = squared_distances(kernel, X, sample.points(rows))
+        here = (rows.start <= skipped) & (skipped < rows.stop)
+        squared[here, skipped[here] - rows.start] = np.inf
+        nearest = squared.argmin(axis=1)
+        first, squared[points, nearest] = squared[points, nearest], np.inf
+        return np.array([rows.start + nearest, first, squared.min(axis=1)])
+
+    found = np.array(parallel_map(two_nearest, blocks(len(sample), 2**17 // max(len(X), 128))))
+    nearest = found[found[:, 1].argmin(axis=0), 0, points].astype(np.intp)
+    first, second = np.sort(found[:, 1:].reshape(-1, len(X)), axis=0)[:2]
+    return nearest, np.divide(first, second, out=np.ones(len(X)), where=second > 0)
 
 
 def _neighbouring_rows(x: Minibatches, y: Minibatches) -> list[slice]:
@@ -62,19 +74,21 @@ def _neighbouring_rows(x: Minibatches, y: Minibatches) -> list[slice]:
 
 def _near_copy_score(x: Minibatches, y: Minibatches) -> float:
     """Give a z-score for how much more often the ratio test is passed between the samples than within."""
-    in_x, in_y = _neighbouring_rows(x, y)
-    ranks, split = np.concatenate([x.ranks[in_x], y.ranks[in_y]]), in_x.stop - in_x.start
-    n = np.minimum([split, len(ranks) - split], N_QUERIES)
+    runs = [(z.distinct.subset(rows), z.ranks[rows]) for z, rows in zip((x, y), _neighbouring_rows(x, y))]
+    n = np.minimum([len(ranks) for _, ranks in runs], N_QUERIES)
     if n.min() < 8:
         return 0.0
-    points = np.concatenate([x.distinct.points(in_x), y.distinct.points(in_y)])
-    sides = slice(0, split), slice(split, len(ranks))
+    chosen = [np.linspace(0, len(ranks) - 1, size).astype(np.intp) for (_, ranks), size in zip(runs, n)]
+    queries = np.concatenate([sample.points(rows) for (sample, _), rows in zip(runs, chosen)])
+    query_ranks = np.concatenate([ranks[rows] for (_, ranks), rows in zip(runs, chosen)])
     passed = np.empty((2, 2, len(SQUARED_RATIOS)))  # from which sample, to which, and at which ratio
-    for k, side in enumerate(sides):
-        queries = np.linspace(side.start, side.stop - 1, n[k]).astype(np.intp)
-        squared = squared_distances(x.kernel, points[queries], points)
-        squared[ranks[queries, None] == ranks] = np.inf  # the row itself, and its exact copy
-        passed[k] = [_ratio_test(squared[:, to]) for to in sides]
+    for to, (sample, ranks) in enumerate(runs):
+        places = ranks.searchsorted(query_ranks) % len(ranks)  # of the row itself, or its exact copy
+        nearest, ratios = _ratio_test(
+            x.kernel, queries, sample, np.where(ranks[places] == query_ranks, places, -1)
+        )
+        for k, side in enumerate((slice(n[0]), slice(n[0], None))):
+            passed[k, to] = [len(set(nearest[side][some].tolist())) for some in ratios[side] < SQUARED_RATIOS]
     between, within = passed[[0, 1], [1, 0], None], passed[[0, 1], [0, 1]]
     # The axes below are the sample that the queries came from, the sample compared with, and the ratio.
     n_between, n_within = n[:, None, None], n[:, None]
@@ -91,26 +105,15 @@ class CopySearch:
 
     def __init__(self, reference: Sample, kernel: Kernel) -> None:
         self.reference, self.kernel = reference, kernel
-        own = self._squared_ratios(reference.points(slice(N_SEARCHED)), skip=1)  # a row is nearest to itself
+        first = np.arange(min(len(reference), N_SEARCHED))
+        own = _ratio_test(kernel, reference.points(first), reference, first)[1]
         self.threshold = min(float(np.median(own)) ** math.log2(200), 1 / 2**2)
         self.own_copies = own <= self.threshold
 
-    def _squared_ratios(self, X: Points, skip: int = 0) -> Floats:
-        def nearest(rows: slice) -> Floats:
-            squared = squared_distances(self.kernel, X, self.reference.points(rows))
-            found = np.empty((len(X), 2 + skip))
-            for column in found.T:  # a few passes take less time than a partial sort
-                places = np.arange(len(X)), squared.argmin(axis=1)
-                column[:], squared[places] = squared[places], np.inf
-            return found
-
-        candidates = np.hstack(parallel_map(nearest, blocks(len(self.reference), 1024)))
-        first, second = np.sort(candidates)[:, skip : skip + 2].T
-        return np.asarray(np.divide(first, second, out=np.ones(len(X)), where=second > 0))
-
     def copied(self, batch: Sample) -> Mask:
         """Tell for each row of the batch whether it is a near copy of a row of the reference."""
-        ratios = [self._squared_ratios(batch.points(rows)) for rows in blocks(len(batch), N_SEARCHED)]
+        chunks = map(batch.points, blocks(len(batch), N_SEARCHED))
+        ratios = [_ratio_test(self.kernel, X, self.reference, np.full(len(X), -1))[1] for X in chunks]
         return np.concatenate(ratios) <= self.threshold
 
     def check(self, batch: Sample, name: str) -> tuple[float, bool]:

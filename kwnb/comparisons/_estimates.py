@@ -187,7 +187,7 @@ def _plan_entries(found: DebiasedTransport, sources: Names, targets: Names) -> p
     """Make the table of `Estimate.to_frame`, with each entry's degrees of freedom as "df"."""
     rows = []
     for i, j in np.argwhere(found.plan):
-        mass, cost = found.plan[i, j], found.costs[i][j]
+        mass, cost = found.plan[i, j], found.costs[i, j]
         error, df = satterthwaite(np.array(cost.variances), np.array(cost.n_minibatches))
         rows.append((sources[i], targets[j], mass, cost.value, error, mass * cost.value, cost.block_size, df))
     return pd.DataFrame(rows, columns=_COLUMNS)

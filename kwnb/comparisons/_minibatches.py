@@ -9,16 +9,17 @@ __all__ = []
 import math
 from collections.abc import Mapping
 from itertools import product
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from kwnb._inputs import Points, Sample, Table, count, listed, populations
+from kwnb._inputs import Points, Sample, count, listed, populations
 from kwnb._support import MAX_BLOCK_SIZE, Floats, Indices, blocks, jit_sums, parallel_map, warn
-from kwnb.distances import exact_plan
+from kwnb.distances import exact_plan, optimal_costs
 from kwnb.gaussians import nuclear_norms
-from kwnb.kernels import Kernel, centred_if_linear, diagonal, gram
+from kwnb.kernels import Kernel, diagonal, explicit_features, gram
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #1e0f9893
 @jit_sums
@@ -33,7 +34,8 @@ def _centred_tiles(K: Floats, rows: Indices, columns: Indices, tiles: Floats, me
         for i in range(m):
             source, target, mean = K[rows[k] + i, columns[k] :], tiles[k, i], 0.0
             for j in range(m):
-                mean += source[j] / m
+                mean += source[j]
+            mean /= m
             for j in range(m):
                 target[j] = source[j] - mean
                 shifts[j] += target[j] * (1 / m)
@@ -46,9 +48,9 @@ def _centred_tiles(K: Floats, rows: Indices, columns: Indices, tiles: Floats, me
 def _costs(kernel: Kernel, X: Points, Y: Points, m: int, partners: Indices, means_only: bool) -> Floats:
     """Compute the cost from minibatch i of X to the minibatches partners[i] of Y, which are ascending."""
     size, width = partners.shape
-    both = centred_if_linear(kernel, Table(np.concatenate([X, Y]))).points
-    X, Y = both[: len(X)], both[len(X) :]
-    second_moments = diagonal(kernel, both).reshape(-1, m).mean(axis=1)
+    if explicit_features(kernel, X) is not None:  # inner products lose precision far from the origin
+        X, Y = X - (centre := X.mean(axis=0)), Y - centre
+    moments_x, moments_y = (diagonal(kernel, Z).reshape(-1, m).sum(axis=1) / m for Z in (X, Y))
     tiles, cross_terms = np.empty((size * width, m, m)), np.empty(size * width)
     # Where nearly all pairs are wanted, one Gram matrix serves all the minibatches of X.
     step = size if partners[-1, -1] < 1.5 * width else max(2, 64 // m, width // 4)
@@ -60,8 +62,7 @@ def _costs(kernel: Kernel, X: Points, Y: Points, m: int, partners: Indices, mean
         _centred_tiles(K, rows, (partners[run].ravel() - first) * m, tiles[pairs], cross_terms[pairs])
     if m > 1 and not means_only:
         cross_terms += nuclear_norms(tiles) / m
-    own_terms = second_moments[:size, None] + second_moments[size + partners]
-    return np.asarray(own_terms - 2 * cross_terms.reshape(size, width))
+    return np.asarray(moments_x[:, None] + moments_y[partners] - 2 * cross_terms.reshape(size, width))
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #df929d39
 class MeanCost(NamedTuple):
@@ -132,13 +133,13 @@ class Minibatches:
             self._within[k, m] = both_ways._replace(n_pairs=min(len(costs), math.comb(n, 2)))
         return self._within[k, m]
 
-    def between(self, x: Sample, y: Sample, m: int) -> MinibatchPairs:
-        """Pair the minibatches of two populations."""
+    def between(self, x: Sample, y: Sample, m: int, mass: float = 1.0) -> MinibatchPairs:
+        """Pair the minibatches of two populations, between which a plan can move at most this mass."""
         n_x, n_y = len(x) // m, len(y) // m
         if n_x < n_y:
-            second, first, costs = self.between(y, x, m)
+            second, first, costs = self.between(y, x, m, mass)
             return MinibatchPairs(first, second, costs)
-        width = min(n_y, max(8, math.ceil(TARGET_PAIRS / n_x)))
+        width = min(n_y, max(8, math.ceil(mass * TARGET_PAIRS / n_x)))
         starts = np.arange(n_x) * n_y // n_x if width < n_y else np.zeros(n_x, np.intp)
         return self._pairs(x, y, m, starts, width)
 
@@ -184,14 +185,20 @@ def _variance(between: MeanCost, own: MeanCost, other: MeanCost | None) -> float
     return noise / (2 * between.n_pairs) + own_noise / (4 * own.n_pairs) + _effect_variance(between, own)
 
 
-def debiased_cost(x: Minibatches, i: int, y: Minibatches, j: int, block_size: int) -> DebiasedCost:
-    """Estimate D_m from population i of x to population j of y, lowering m until each has two minibatches."""
-    a, b = x.populations[i], y.populations[j]
-    m = max(min(block_size, len(a) // 2, len(b) // 2), 1)
-    first, second, costs = x.between(a, b, m)
-    to_y, to_x = _mean_cost(first, second, costs), _mean_cost(second, first, costs)
+def _own_costs(
+    x: Minibatches, i: int, y: Minibatches, j: int, m: int
+) -> tuple[MeanCost | None, MeanCost | None, float]:
+    """Return the costs within each of two populations, and their mean, which D_m subtracts."""
     in_x, in_y = (side.within(k, m) if side.sizes[k] > 1 else None for side, k in ((x, i), (y, j)))
-    bias = np.mean([own.mean for own in (in_x, in_y) if own] or 0.0)
+    return in_x, in_y, fmean([own.mean for own in (in_x, in_y) if own] or [0.0])
+
+
+def debiased_cost(x: Minibatches, i: int, y: Minibatches, j: int, m: int) -> DebiasedCost:
+    """Estimate D_m from population i of x to population j of y."""
+    a, b = x.populations[i], y.populations[j]
+    first, second, costs = x.between(a, b, m, min(len(a) / x.sizes.sum(), len(b) / y.sizes.sum()))
+    to_y, to_x = _mean_cost(first, second, costs), _mean_cost(second, first, costs)
+    in_x, in_y, bias = _own_costs(x, i, y, j, m)
     of_one_point = float(costs.var(ddof=1) if len(costs) > 1 else costs[0] ** 2)
     from_x = _variance(to_y, in_x, in_y) if in_x else of_one_point
     from_y = _variance(to_x, in_y, in_x) if in_y else of_one_point
@@ -207,6 +214,44 @@ def difference_error(a: DebiasedCost, b: DebiasedCost) -> tuple[float, float]:
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #ff30bfd3
 def _plan(sizes_x: Indices, sizes_y: Indices, costs: Floats) -> Floats:
     return exact_plan(sizes_x / sizes_x.sum(), sizes_y / sizes_y.sum(), costs - costs.min()).plan
+
+# %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #75dac3df
+def _pilot(x: Minibatches, i: int, y: Minibatches, j: int, m: int) -> tuple[float, float]:
+    """Estimate D_m between two populations from a few minibatches, and give a lower confidence limit."""
+    n = max(128 // m, 4)
+    costs = x.between(x.populations[i].subset(slice(n * m)), y.populations[j].subset(slice(n * m)), m).costs
+    value = costs.mean() - _own_costs(x, i, y, j, m)[2]
+    return value, value - 4 * costs.std() / math.sqrt(n)
+
+# %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #fd6e5ed8
+Entry = tuple[int, int]  # of a plan
+
+
+def _plan_and_costs(
+    x: Minibatches, y: Minibatches, m: Indices, wanted: list[Entry]
+) -> tuple[Floats, Floats, dict[Entry, DebiasedCost]]:
+    """Return the plan, every cost, and the full estimates, which include those `wanted`."""
+    entries, found = list(product(range(len(x.sizes)), range(len(y.sizes)))), {}
+    if len(entries) > 1:  # or several threads might compute the same population's own costs at once
+        own = [
+            (z, int(k), int(most[k]))
+            for z, most in ((x, m.max(1)), (y, m.max(0)))
+            for k in np.flatnonzero(z.sizes > 1)
+        ]
+        parallel_map(lambda task: task[0].within(*task[1:]), own, "Populations")
+    costs, limits = np.empty((2, *m.shape))
+    if m.size < 2 * (sum(m.shape) - 1):
+        wanted = entries
+    else:
+        pilots = parallel_map(lambda e: _pilot(x, e[0], y, e[1], int(m[e])), entries, "Pilots")
+        costs.flat, limits.flat = np.transpose(pilots)
+    while True:
+        full = parallel_map(lambda e: debiased_cost(x, e[0], y, e[1], int(m[e])), wanted, "Populations")
+        for entry, cost in zip(wanted, full):
+            found[entry], costs[entry], limits[entry] = cost, cost.value, cost.value
+        plan = _plan(x.sizes, y.sizes, limits)
+        if not (wanted := [entry for entry in entries if plan[entry] and entry not in found]):
+            return plan, costs, found
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #863a2414
 def _widened_for_rare_populations(deviation: float, x: Minibatches, y: Minibatches, costs: Floats) -> float:
@@ -231,13 +276,11 @@ def _weight_noise(x: Minibatches, y: Minibatches, costs: Floats, plug_in: float)
     """Bootstrap the bias and variance due to estimating the mixture weights. This is a heuristic."""
     if costs.size == 1:
         return 0.0, 0.0
-    counts = [
-        np.random.default_rng([side.seed, 1]).multinomial(
-            side.sizes.sum(), side.sizes / side.sizes.sum(), N_REPLICATES
-        )
-        for side in (x, y)
-    ]
-    replicates = np.array([np.vdot(_plan(p, q, costs), costs) for p, q in zip(*counts)])
+    P, Q = (
+        np.random.default_rng([side.seed, 1]).multinomial(n, side.sizes / n, N_REPLICATES) / n
+        for side, n in ((x, x.sizes.sum()), (y, y.sizes.sum()))
+    )
+    replicates = optimal_costs(P, Q, costs)
     bootstrap_bias, deviation = float(replicates.mean() - plug_in), float(replicates.std(ddof=1))
     full_bias = bootstrap_bias / (math.sqrt(2) - 1)
     # If every population could go to its nearest partner, the weights would cost nothing.
@@ -256,11 +299,11 @@ class DebiasedTransport(NamedTuple):
     degrees_of_freedom: float
     copies: bool  # whether the samples hold the same rows in the same populations
     plan: Floats
-    costs: list[list[DebiasedCost]]
+    costs: dict[Entry, DebiasedCost]  # for every entry that the plan uses
 
     def transposed(self) -> "DebiasedTransport":
         """Swap the roles of the two samples."""
-        return self._replace(plan=self.plan.T, costs=[list(column) for column in zip(*self.costs)])
+        return self._replace(plan=self.plan.T, costs={(j, i): c for (i, j), c in self.costs.items()})
 
 
 def satterthwaite(variances: Floats, n_minibatches: Indices, known: float = 0.0) -> tuple[float, float]:
@@ -285,24 +328,21 @@ def _are_copies(x: Minibatches, y: Minibatches) -> bool:
 
 def debiased_transport(x: Minibatches, y: Minibatches, block_size: int) -> DebiasedTransport:
     """Solve the plan between two samples' populations on their debiased costs."""
-    shape = len(x.names), len(y.names)
-    pairs = list(product(*map(range, shape)))
-    found = parallel_map(lambda pair: debiased_cost(x, pair[0], y, pair[1], block_size), pairs, "Populations")
-    costs = np.reshape([cost.value for cost in found], shape)
-    plan = _plan(x.sizes, y.sizes, costs)
+    m = np.minimum.outer(x.sizes // 2, y.sizes // 2).clip(1, block_size)  # so that each has two minibatches
+    copies = _are_copies(x, y)
+    plan, costs, found = _plan_and_costs(x, y, m, [(k, k) for k in range(len(m)) if copies])
     plug_in = float(np.vdot(plan, costs))
     bias, variance = _weight_noise(x, y, costs, plug_in)
-    # In these two arrays, the last axis is for the entry's population of x and its population of y.
-    errors = plan[..., None] * np.sqrt([cost.variances for cost in found]).reshape(*shape, 2)
-    counts = np.reshape([cost.n_minibatches for cost in found], (*shape, 2))
-    by_population = np.concatenate([errors[..., 0].sum(axis=1), errors[..., 1].sum(axis=0)])
-    fewest = np.concatenate([counts[..., 0].min(axis=1), counts[..., 1].min(axis=0)])
-    error, degrees_of_freedom = satterthwaite(by_population**2, fewest, variance)
-    table, copies = [found[row] for row in blocks(len(found), shape[1])], _are_copies(x, y)
+    errors_x, errors_y = np.zeros(len(x.sizes)), np.zeros(len(y.sizes))
+    for (i, j), cost in found.items():
+        errors_x[i] += plan[i, j] * math.sqrt(cost.variances[0])
+        errors_y[j] += plan[i, j] * math.sqrt(cost.variances[1])
+    fewest = np.append(x.sizes // m.max(axis=1), y.sizes // m.max(axis=0))
+    error, degrees_of_freedom = satterthwaite(np.append(errors_x, errors_y) ** 2, fewest, variance)
     if copies:  # every population stays where it is, at no cost
         plug_in, bias, plan = 0.0, 0.0, np.diag(x.sizes / x.sizes.sum())
-        table = [[cost._replace(value=0.0) for cost in row] for row in table]
-    return DebiasedTransport(float(plug_in - bias), error, degrees_of_freedom, copies, plan, table)
+        found = {entry: cost._replace(value=0.0) for entry, cost in found.items()}
+    return DebiasedTransport(float(plug_in - bias), error, degrees_of_freedom, copies, plan, found)
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #399eca28
 def half_width(standard_error: Any, degrees_of_freedom: Any, confidence: float = 0.95) -> Any:

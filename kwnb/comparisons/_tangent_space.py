@@ -8,14 +8,14 @@ __all__ = []
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #8b916c87
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from kwnb._inputs import Names, Sample, Seed, Table, pooled_subsample, row_ranks
-from kwnb._support import Floats, Indices, Mask, parallel_map, serial_blas
+from kwnb._support import Floats, Indices, Mask, parallel_map, parallel_sum, serial_blas
 from kwnb.kernels import Kernel, explicit_features
 from kwnb.landmarks import PrincipalAxes, averaged_centres, rotated_to_principal, spanning_axes
 
@@ -96,9 +96,7 @@ def _pooled_moments(axes: PrincipalAxes, samples: Sequence[Sample], weights: Flo
         rows = np.column_stack([roots, axes.scores(points) * roots[:, None]])
         return np.asarray(rows.T @ rows)
 
-    packed = _packed_chunks(samples)
-    tasks = [packed[k::8] for k in range(min(len(packed), 8))]  # each keeps one running sum, to save memory
-    total = reduce(np.add, parallel_map(lambda task: reduce(np.add, map(sums, task)), tasks, "Fitting"))
+    total = parallel_sum(sums, _packed_chunks(samples), "Fitting")
     mean = total[0, 1:] / total[0, 0]
     return mean, total[1:, 1:] / total[0, 0] - np.outer(mean, mean)
 

@@ -46,20 +46,19 @@ from kwnb._support import (
     Indices,
     Mask,
     Progress,
+    add_square,
     axes,
     blocks,
     card,
     colour,
-    eigenvalues,
     parallel_map,
     semidefinite_factor,
     serial_blas,
-    singular_values,
     thread_limit,
 )
 from kwnb.comparisons._tangent_space import features_between
 from kwnb.distances import CostTable
-from kwnb.gaussians import Pairs
+from kwnb.gaussians import Pairs, subtract_cross_term
 from kwnb.kernels import (
     Kernel,
     default_kernel,
@@ -125,7 +124,6 @@ def _kernel_pca(kernel: Kernel, table: Table, rank: int | None) -> tuple[Floats,
 
 # %% ../../nbs/api/09_comparisons/05_two_sample.ipynb #88087cbe
 _RTOL = 1e-6  # the relative accuracy of a statistic
-_MAX_ALWAYS_SVD = 32  # up to this many singular values, the SVD is about as fast as the eigenvalues
 
 
 class _Moments(NamedTuple):
@@ -134,27 +132,22 @@ class _Moments(NamedTuple):
     size: int
     mean: Floats
     factor: Floats  # A, with a row for each principal component
+    variance: float  # tr Σ
 
 
-def _bures_squared(a: _Moments, b: _Moments, location: float = 0.0) -> float:
-    """Compute the shape term, accurate to `_RTOL` relative to its sum with `location`."""
-    A, B = sorted((a.factor, b.factor), key=np.size)
-    traces = float(np.einsum("ij,ij", A, A) + np.einsum("ij,ij", B, B))
+def _plus_bures_squared(location: float, a: _Moments, b: _Moments) -> float:
+    """Add the shape term to `location`. The sum is accurate to `_RTOL`."""
+    A, B = (a.factor, b.factor) if a.factor.size <= b.factor.size else (b.factor, a.factor)
+    if not (total := location + a.variance + b.variance):
+        return 0.0
     M = A.T @ B
-    if len(M) > _MAX_ALWAYS_SVD and traces > 0:
-        scaled = M / traces  # or M Mᵀ, which holds fourth powers of the scores, could overflow or underflow
-        squares = eigenvalues(scaled @ scaled.T)
-        rounding = np.finfo(float).eps * squares[-1] * np.array([[-1], [0], [1]])
-        high, shape, low = traces * (1 - 2 * np.sqrt(np.maximum(squares + rounding, 0)).sum(axis=1))
-        if high - low <= _RTOL * (location + shape):
-            return max(float(shape), 0.0)
-    return max(traces - 2 * float(singular_values(M).sum()), 0.0)
+    M /= total  # or M Mᵀ, which holds fourth powers of the scores, could overflow or underflow
+    return max(total * subtract_cross_term(1.0, M, 0.0, rtol=_RTOL, atol=math.inf)[0], location)
 
 
 def _wasserstein_squared(a: _Moments, b: _Moments) -> float:
     difference = a.mean - b.mean
-    location = float(difference @ difference)
-    return location + _bures_squared(a, b, location)
+    return _plus_bures_squared(float(difference @ difference), a, b)
 
 # %% ../../nbs/api/09_comparisons/05_two_sample.ipynb #e9f1b70f
 class _PooledScores:
@@ -170,22 +163,23 @@ class _PooledScores:
         n, rank = self.centred.shape
         if 2 * np.count_nonzero(mask) > n:
             return self.split(~mask)[::-1]
-        rows = self.centred[mask]
+        rows = self.centred.compress(mask, axis=0)
         if n - len(rows) <= rank:
             return self._from_rows(rows), self._from_rows(self.centred[~mask])
-        total, scatter = rows.sum(axis=0), rows.T @ rows
+        total, scatter = rows.sum(axis=0), add_square(np.zeros((rank, rank)), rows, transposed=True)
         smaller = self._from_rows(rows) if len(rows) <= rank else self._from_sums(len(rows), total, scatter)
         return smaller, self._from_sums(n - len(rows), -total, self.scatter - scatter)
 
     def _from_rows(self, rows: Floats) -> _Moments:
         divisor = max(len(rows), 1)
         offset = rows.sum(axis=0) / divisor
-        return _Moments(len(rows), self.mean + offset, (rows - offset).T / math.sqrt(divisor))
+        factor = (rows - offset) / math.sqrt(divisor)
+        return _Moments(len(rows), self.mean + offset, factor.T, float(np.vdot(factor, factor)))
 
     def _from_sums(self, size: int, total: Floats, scatter: Floats) -> _Moments:
         offset = total / size
-        covariance = scatter / size - np.outer(offset, offset)
-        return _Moments(size, self.mean + offset, semidefinite_factor(covariance))
+        factor = semidefinite_factor(add_square(scatter / size, offset[:, None], weight=-1.0))
+        return _Moments(size, self.mean + offset, factor, float(np.vdot(factor, factor)))
 
     def mmd_squared(self, mask: Mask) -> float:
         """Compute the location term of a split, which needs no covariances."""
@@ -282,7 +276,7 @@ def _test_population(
     scores = _PooledScores(_kernel_pca(pooled.kernel, pooled.table.take(group.rows), rank)[0])
     of_split = scores.mmd_squared if statistic == "mmd" else scores.wasserstein_squared
     statistics = _permutation_statistics(of_split, in_x, n_permutations, rng)
-    location, shape = scores.mmd_squared(in_x), _bures_squared(*scores.split(in_x))
+    location, shape = scores.mmd_squared(in_x), _plus_bures_squared(0.0, *scores.split(in_x))
     return location, shape, statistics, scores.scatter.trace() / len(in_x)
 
 

@@ -10,6 +10,7 @@ from kwnb.distances._plans import (
     CostTable as CostTable,
     costs_between as costs_between,
     exact_plan as exact_plan,
+    optimal_costs as optimal_costs,
     unbalanced_plan as unbalanced_plan,
 )
 from kwnb.distances._transport import (

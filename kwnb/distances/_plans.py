@@ -82,6 +82,22 @@ def exact_plan(p: Floats, q: Floats, cost: Floats) -> Solution:
         best = refined
     return best
 
+# %% ../../nbs/api/05_distances/01_plans.ipynb #39586f0d
+def optimal_costs(P: Floats, Q: Floats, cost: Floats) -> Floats:
+    """Return the cost of the cheapest plan from each row of P to that row of Q. Costs may be negative."""
+    found, weights, left = np.empty(len(P)), np.hstack([P, Q]), np.arange(len(P))
+    while len(left):
+        first, left = left[0], left[1:]
+        plan = exact_plan(P[first], Q[first], cost - cost.min()).plan
+        i, j = plan.nonzero()
+        incidence = np.eye(weights.shape[1])[[i, len(cost) + j]].sum(axis=0)  # of the entries on the weights
+        masses = weights[left] @ np.linalg.solve(incidence @ incidence.T, incidence).T
+        settled = abs(masses.clip(0) @ incidence - weights[left]).max(axis=1) < 1e-14
+        masses[masses < 1e-14] = 0  # rounding, which a huge cost would make count
+        found[first], found[left[settled]] = np.vdot(plan, cost), masses[settled] @ cost[i, j]
+        left = left[~settled]
+    return found
+
 # %% ../../nbs/api/05_distances/01_plans.ipynb #697c40cc
 def _rebalanced(plan: Floats, p: Floats, q: Floats) -> Floats:
     """Rescale the light rows and columns of a plan, so that they sum to their own weights."""

@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/api/08_embeddings/03_ridge.ipynb #14790295
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -22,6 +21,7 @@ from kwnb._support import (
     Floats,
     blocks,
     parallel_map,
+    parallel_sum,
     serial_blas,
     solve_lower,
     warn,
@@ -60,14 +60,12 @@ class DenseRidge:
 
 # %% ../../nbs/api/08_embeddings/03_ridge.ipynb #12cf73df
 def _chunks(n: int, rank: int) -> list[slice]:
-    return blocks(n, max(128, 2**17 // rank))
+    return blocks(n, max(256, 2**17 // rank))
 
 
 def sum_over_chunks(term: Callable[[slice], Floats], n: int, rank: int) -> Floats:
     """Sum a matrix of side at most `rank` over chunks of n points, with few terms in memory at once."""
-    chunks = _chunks(n, rank)
-    groups = [chunks[start::8] for start in range(min(len(chunks), 8))]
-    return reduce(np.add, parallel_map(lambda group: reduce(np.add, map(term, group)), groups, "Summing"))
+    return parallel_sum(term, _chunks(n, rank), "Summing")
 
 
 def evaluate_in_basis(basis: Basis, coordinates: Floats, points: Points) -> Floats:

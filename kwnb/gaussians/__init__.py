@@ -10,6 +10,7 @@ from kwnb.gaussians._bures import (
     cross_term as cross_term,
     exact_cross_term as exact_cross_term,
     nuclear_norms as nuclear_norms,
+    subtract_cross_term as subtract_cross_term,
 )
 from kwnb.gaussians._gaussian import (
     UNKNOWN as UNKNOWN,

@@ -16,8 +16,12 @@ from kwnb._support import (
     eigenvalues,
     jit,
     jit_inner,
+    load,
+    multiply_add,
     singular_values,
+    store,
     tridiagonal,
+    vectors,
     wide_vectors,
 )
 
@@ -41,33 +45,36 @@ def exact_cross_term(M: Floats, epsilon: float) -> float:
     return float(cross_term(singular_values(M), epsilon))
 
 # %% ../../nbs/api/03_gaussians/01_bures.ipynb #6e09ff23
-_STEP, _LARGEST_NODE = 0.33, 5e3
-_NODES = _LARGEST_NODE * np.exp(-_STEP * np.arange(128))
-_TAIL = _STEP / _LARGEST_NODE / math.expm1(_STEP)
-_SCRATCH = np.vstack([_NODES, _NODES**-2, np.empty((3, len(_NODES)))])  # each caller works on a copy
+_K = np.arange(96)
+_HEAD, _TAIL = np.exp(3.5 - _K / 3), np.exp((_K - 46) / 17)
+_NODES = np.exp(4 + _HEAD - _K / 4 - _TAIL)
+_WEIGHTS = 2 / math.pi * _NODES * (_HEAD / 3 + 1 / 4 + _TAIL / 17)  # 2/π |dt/dk|
+_SCRATCH = np.vstack([_WEIGHTS, _NODES**-2, np.empty((4, len(_K)))])  # each caller works on a copy
 
 
 @jit_inner
 def _bidiagonal_sum(squares: Floats, scratch: Floats) -> float:
     """Return the nuclear norm of a bidiagonal matrix, from an even number of its squared entries."""
     wide_vectors()
-    nodes, inverses, older, newer, scalings = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    norm, total = 1e-300, _TAIL
+    weights, x, p_old, p, r_old, r = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5]
+    norm, total = 1e-300, 0.0
     for square in squares:
         norm += square
-    for j in range(len(nodes)):
-        older[j], newer[j], scalings[j] = 1.0, 1.0, 0.0
+    for j in range(len(x)):
+        p_old[j], p[j], r_old[j], r[j] = 1.0, 1.0, 0.0, 0.0
     for k in range(0, len(squares), 2):
-        one, other = squares[k] / norm, squares[k + 1] / norm
-        for j in range(len(nodes)):
-            first = newer[j] + older[j] * inverses[j] * one
-            second = first + newer[j] * inverses[j] * other
-            shrink = 1e-200 if second > 1e200 else 1.0  # the determinant itself would overflow
-            older[j], newer[j] = first * shrink, second * shrink
-            scalings[j] += 1 - shrink
-    for j in range(len(nodes)):
-        total += _STEP * nodes[j] * (math.log(newer[j]) + scalings[j] * math.log(1e200))
-    return total * math.sqrt(norm) / math.pi if norm > 1e-300 else 0.0
+        first, second = squares[k] / norm, squares[k + 1] / norm
+        for j in range(len(x)):  # two steps at once, so that each overwrites the older of the two terms
+            r_one, p_one = r[j] + x[j] * first * (r_old[j] + p_old[j]), p[j] + x[j] * first * p_old[j]
+            r[j], p[j] = r_one + x[j] * second * (r[j] + p[j]), p_one + x[j] * second * p[j]
+            r_old[j], p_old[j] = r_one, p_one
+        if k % 16 == 14 or k == len(squares) - 2:  # only r / p is wanted, and p would soon overflow
+            for j in range(len(x)):
+                scale = 1 / p[j]
+                p_old[j], p[j], r_old[j], r[j] = p_old[j] * scale, 1.0, r_old[j] * scale, r[j] * scale
+    for j in range(len(x)):
+        total += weights[j] * r[j]
+    return total * math.sqrt(norm) if norm > 1e-300 else 0.0
 
 # %% ../../nbs/api/03_gaussians/01_bures.ipynb #00ce9305
 @jit_inner
@@ -98,7 +105,7 @@ def _tridiagonal_root_trace(
         once = _shifted_root_trace(diagonal, off_diagonal, shift, squares, scratch)
         thrice = _shifted_root_trace(diagonal, off_diagonal, 3 * shift, squares, scratch)
         shift *= 4
-    return (once - (thrice - once) / 2, 1.5 * abs(thrice - once) + 1e-11 * once) if shift else (0.0, 0.0)
+    return (once - (thrice - once) / 2, 1.5 * abs(thrice - once) + 1e-13 * once) if shift else (0.0, 0.0)
 
 
 def root_trace(S: Floats) -> tuple[float, float]:
@@ -132,47 +139,26 @@ def subtract_cross_term(
     return total - exact_cross_term(M, epsilon), 0.0
 
 # %% ../../nbs/api/03_gaussians/01_bures.ipynb #e6bca0f1
-_LANES = 64
-
-
 @jit_inner
 def _reflect(A: Floats, corner: int, down: int, across: int, height: int, width: int, work: Floats) -> None:
     """Reflect away the `height` entries that start at `corner`, and put their squared norm in work[0]."""
     wide_vectors()
-    lanes = A.shape[1]
-    for lane in range(lanes):
-        work[0, lane] = 0.0
+    square = zero = load(work, 2)
     for i in range(height):
-        for lane in range(lanes):
-            work[0, lane] += A[corner + i * down, lane] ** 2
-    for lane in range(lanes):
+        square = multiply_add(load(A, corner + i * down), load(A, corner + i * down), square)
+    store(work, 0, square)
+    for lane in range(A.shape[1]):  # turn those entries into the Householder vector v, and find −2 / ‖v‖²
         length = math.copysign(math.sqrt(work[0, lane]), A[corner, lane])
         A[corner, lane] += length
-        work[1, lane] = 1 / (length * A[corner, lane]) if work[0, lane] > 1e-290 else 0.0
+        work[1, lane] = -1 / (length * A[corner, lane]) if work[0, lane] > 1e-290 else 0.0
     for j in range(1, width):
-        _reflect_line(A, corner, corner + j * across, down, height, work[1], work[2])
-
-
-@jit_inner
-def _reflect_line(A: Floats, v: int, x: int, down: int, height: int, scale: Floats, dot: Floats) -> None:
-    """Set x ← x − scale (v·x) v, for the vectors that start at entries v and x. The sum is unrolled by 4."""
-    wide_vectors()
-    end, whole = height * down, height // 4 * 4 * down
-    for lane in range(len(dot)):
-        dot[lane] = 0.0
-    for i in range(0, whole, 4 * down):
-        j, k, n = i + down, i + 2 * down, i + 3 * down
-        for lane in range(len(dot)):
-            dot[lane] += scale[lane] * (
-                (A[v + i, lane] * A[x + i, lane] + A[v + j, lane] * A[x + j, lane])
-                + (A[v + k, lane] * A[x + k, lane] + A[v + n, lane] * A[x + n, lane])
-            )
-    for i in range(whole, end, down):
-        for lane in range(len(dot)):
-            dot[lane] += scale[lane] * A[v + i, lane] * A[x + i, lane]
-    for i in range(0, end, down):
-        for lane in range(len(dot)):
-            A[x + i, lane] -= dot[lane] * A[v + i, lane]
+        line, dot = corner + j * across, zero
+        for i in range(height):
+            dot = multiply_add(load(A, corner + i * down), load(A, line + i * down), dot)
+        dot = multiply_add(dot, load(work, 1), zero)
+        for i in range(height):
+            entry = line + i * down
+            store(A, entry, multiply_add(dot, load(A, corner + i * down), load(A, entry)))
 
 # %% ../../nbs/api/03_gaussians/01_bures.ipynb #c50bd307
 @jit
@@ -201,10 +187,9 @@ def _in_lanes(stack: Floats, A: Floats, squares: Floats, work: Floats, nodes: Fl
 def nuclear_norms(stack: Floats) -> Floats:
     """Return the nuclear norm of each matrix in a stack of shape (n, r, c), which may be overwritten."""
     size, height, width = stack.shape
-    if height * width > 80**2 or size < 8:
+    if height * width > 128**2 or size < 4:
         return np.array([singular_values(matrix).sum() for matrix in stack])
-    lanes = _LANES if size > _LANES // 2 else _LANES // 2
-    entries = np.empty((height * (width | 1), lanes))  # an odd row length spreads a column over the cache
-    squares, sums = np.empty((lanes, 2 * min(height, width))), np.empty(size)
-    _in_lanes(stack, entries, squares, np.empty((3, lanes)), _SCRATCH.copy(), sums)
+    entries = vectors(height * (width | 1))  # an odd row length spreads a column over the cache
+    squares, sums = np.empty((entries.shape[1], 2 * min(height, width))), np.empty(size)
+    _in_lanes(stack, entries, squares, vectors(3), _SCRATCH.copy(), sums)
     return sums

@@ -7,10 +7,9 @@ __all__ = []
 
 # %% ../../nbs/api/03_gaussians/03_coordinates.ipynb #ea28635f
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -27,6 +26,7 @@ from kwnb._support import (
     interruptible,
     jit,
     parallel_map,
+    parallel_sum,
     semidefinite_factor,
     singular_values,
     thin_svd,
@@ -169,7 +169,8 @@ def _by_cholesky(points: Floats, weights: Floats, origin: Floats) -> tuple[Float
             add_square(total, block, transposed=True)
         return total
 
-    cov = reduce(operator.iadd, parallel_map(square, blocks(n, -(-n // 4)), "Covariance"))
+    # A wide covariance is one task, so that BLAS shares it out and no thread needs a copy.
+    cov = parallel_sum(square, blocks(n, n if d > 512 else 6 * 768), "Covariance")
     variances, factor = cov.diagonal().copy(), semidefinite_factor(cov)
     pivots = abs(factor).argmax(axis=0)
     conditional = factor[pivots, np.arange(len(pivots))] ** 2

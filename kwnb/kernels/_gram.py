@@ -87,16 +87,30 @@ def _squared_distance(x: Floats, y: Floats) -> float:
     return total
 
 
+@jit_sums
+def _subtract(X: Floats, centre: Floats, out: Floats, norms: Floats) -> None:
+    """Write X − centre, and the squared norm of each of its rows."""
+    wide_vectors()
+    for i in range(len(X)):
+        row, norm = out[i], 0.0
+        for k in range(len(row)):
+            row[k] = X[i, k] - centre[k]
+            norm += row[k] * row[k]
+        norms[i] = norm
+
+
 @jit
 def _from_products(
     X: Floats, Y: Floats, norms_x: Floats, norms_y: Floats, profile: Profile, out: Floats
 ) -> None:
     """Overwrite the inner products in `out` with kernel values."""
+    wide_vectors()
     for i in range(len(X)):
-        row, norm = out[i], norms_x[i]
+        row, norm, unsafe = out[i], norms_x[i], 0
         for j in range(len(Y)):
             row[j] = norm + norms_y[j] - 2 * row[j]
-        for j in range(len(Y)):
+            unsafe += not 16 * row[j] > norm + norms_y[j]
+        for j in range(len(Y) if unsafe else 0):  # this loop does not vectorise, and few rows need it
             if not 16 * row[j] > norm + norms_y[j]:
                 row[j] = _squared_distance(X[i], Y[j])
         _apply_profile(row, profile)
@@ -110,9 +124,10 @@ def radial_gram(X: Floats, Y: Floats, profile: Profile) -> Floats:
         transposed = Y.T.copy()
         parallel_map(lambda rows: gram_by_differences(X[rows], transposed, profile, out[rows]), strips)
         return out
-    centre = X.mean(axis=0)
-    left, right = X - centre, Y - centre
-    norms_x, norms_y = np.einsum("ij,ij->i", left, left), np.einsum("ij,ij->i", right, right)
+    centre = np.add.reduce(X) / len(X)
+    left, right, norms_x, norms_y = np.empty(X.shape), np.empty(Y.shape), np.empty(len(X)), np.empty(len(Y))
+    _subtract(X, centre, left, norms_x)
+    _subtract(Y, centre, right, norms_y)
 
     def fill(rows: slice) -> None:
         np.matmul(left[rows], right.T, out=out[rows])

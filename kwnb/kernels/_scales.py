@@ -10,10 +10,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 
 from kwnb._inputs import Names, Sample, Table, distinct_rows, listed, systematic_sample
-from kwnb._support import Floats, Indices, warn
+from kwnb._support import Floats, Indices, blocks, parallel_map, warn
 
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #c7119f5b
 def _range_beyond_rounding(low: Floats, high: Floats) -> Floats:
@@ -31,7 +31,8 @@ def column_ranges(points: Floats) -> Floats:
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #07cd0b26
 def _middle_ranges(points: Floats) -> Floats:
     cut = len(points) // 20
-    return _range_beyond_rounding(*np.partition(points, (cut, -1 - cut), axis=0)[[cut, -1 - cut]])
+    # NumPy has a SIMD selection for one place, but not for two.
+    return _range_beyond_rounding(*(np.partition(points, k, axis=0)[k] for k in (cut, -1 - cut)))
 
 
 def robust_scales(points: Floats) -> Floats:
@@ -113,6 +114,18 @@ def warn_of_extreme_entries(
         )
 
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #a2d3fdcb
+def _median_squared_distance(X: Floats) -> float:
+    """Take the median of the non-zero ones. They come from differences, so that no BLAS can change a bit."""
+
+    def to_later_rows(rows: slice) -> Floats:
+        squared = np.append(pdist(X[rows], "sqeuclidean"), cdist(X[rows], X[rows.stop :], "sqeuclidean"))
+        return np.asarray(squared[squared > 0])
+
+    squared = np.concatenate(parallel_map(to_later_rows, blocks(len(X), max(2**12 // X.shape[1], 32))))
+    squared.partition(middle := len(squared) // 2)
+    return float(squared[: (len(squared) + 1) // 2].max() + squared[middle]) / 2
+
+
 def median_gamma(table: Table, *, check_scales: bool = True) -> float:
     """Return 1 / the median non-zero squared distance among at most 1,000 rows.
 
@@ -128,8 +141,7 @@ def median_gamma(table: Table, *, check_scales: bool = True) -> float:
         raise ValueError("All rows are equal, so they set no scale for a kernel. Pass one, such as RBF(1).")
     if check_scales:
         _warn_of_wide_columns(table, subsample)
-    squared = pdist(subsample.compress(varying, axis=1), "sqeuclidean")
-    return 1 / float(np.median(squared[squared > 0], overwrite_input=True))
+    return 1 / _median_squared_distance(subsample.compress(varying, axis=1))
 
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #f1fffd59
 def scaling(points: Floats, scale: str | None) -> tuple[Floats, Floats]:

@@ -21,6 +21,7 @@ from kwnb._support import (
     lower_times,
     mirrored,
     parallel_map,
+    parallel_sum,
     serial_blas,
     solve_lower,
 )
@@ -59,22 +60,18 @@ def _accumulate_moments(
     """Return the mean and covariance of k(Z, x), times `whitener` if given. `shift` is near that mean."""
     rank = len(shift)
 
-    def accumulate(chunk: slice) -> tuple[Floats, Floats]:
-        first, second, roots = np.zeros(rank), np.zeros((rank, rank)), np.sqrt(weights[chunk])
+    def accumulate(chunk: slice) -> Floats:
+        sums, roots = np.zeros((1 + rank, rank)), np.sqrt(weights[chunk])
         for rows in blocks(len(roots), _block_size(rank)):
             block = gram(basis.kernel, basis.points, points[chunk][rows])
-            first += centre_rows(
+            sums[0] += centre_rows(
                 block if whitener is None else lower_times(whitener, block), shift, roots[rows]
             )
-            add_square(second, block)
-        return first, second
+            add_square(sums[1:], block)
+        return sums
 
-    n_chunks = min(max(2**24 // rank**2, 4), 64)  # each holds an r × r sum
-    parts = parallel_map(
-        accumulate, blocks(len(points), max(len(points) // n_chunks + 1, 8192)), "Compressing"
-    )
-    first, second = (sum(terms[1:], terms[0]) for terms in zip(*parts))
-    return shift + first, mirrored(second) - np.outer(first, first)
+    sums = parallel_sum(accumulate, blocks(len(points), 8192), "Compressing")
+    return shift + sums[0], mirrored(sums[1:]) - np.outer(sums[0], sums[0])
 
 # %% ../../nbs/api/02_landmarks/03_nystrom.ipynb #139a632e
 def _project_all(
