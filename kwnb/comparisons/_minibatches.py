@@ -112,14 +112,16 @@ class Minibatches:
     ) -> None:
         rng, order = np.random.default_rng(seed), np.argsort(ranks)
         groups = populations(order, sample.membership, sample.names)
-        self.populations = [sample.subset(rng.permutation(group.rows)) for group in groups]
         self.names = tuple(group.name for group in groups)
         self.sizes = np.array([len(group.rows) for group in groups])
+        self.shuffled = sample.subset(np.concatenate([rng.permutation(group.rows) for group in groups]))
+        self.starts = self.sizes.cumsum() - self.sizes
+        self.populations = [self.shuffled.subset(slice(k, k + n)) for k, n in zip(self.starts, self.sizes)]
         self.kernel, self.seed, self.means_only = kernel, seed, means_only
-        starts = np.flatnonzero(np.diff(ranks[order], prepend=-1))
+        firsts = np.flatnonzero(np.diff(ranks[order], prepend=-1))
         # For the checks of independence: the distinct rows in order, their ranks, and how often each occurs.
-        self.distinct, self.ranks = sample.subset(order[starts]), ranks[order[starts]]
-        self.counts = np.diff(starts, append=len(order))
+        self.distinct, self.ranks = sample.subset(order[firsts]), ranks[order[firsts]]
+        self.counts = np.diff(firsts, append=len(order))
         self.ranks_by_population = [ranks[group.rows] for group in groups]
         self._within: dict[tuple[int, int], MeanCost] = {}
 
@@ -161,7 +163,7 @@ class Minibatches:
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #d69d8bf7
 def _effect_variance(first: MeanCost, second: MeanCost) -> float:
     """Estimate Var(a − α)/n, from two sets of pairs that have the same n minibatches on one side."""
-    noise = np.nansum([side.noise * side.inverse_partners for side in (first, second)])
+    noise = sum(side.noise * side.inverse_partners for side in (first, second) if not math.isnan(side.noise))
     variance = np.mean((first.differences - second.differences) ** 2) / 2 - noise
     return float(max(variance, 0) / len(first.differences))
 
@@ -216,12 +218,23 @@ def _plan(sizes_x: Indices, sizes_y: Indices, costs: Floats) -> Floats:
     return exact_plan(sizes_x / sizes_x.sum(), sizes_y / sizes_y.sum(), costs - costs.min()).plan
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #75dac3df
-def _pilot(x: Minibatches, i: int, y: Minibatches, j: int, m: int) -> tuple[float, float]:
-    """Estimate D_m between two populations from a few minibatches, and give a lower confidence limit."""
-    n = max(128 // m, 4)
-    costs = x.between(x.populations[i].subset(slice(n * m)), y.populations[j].subset(slice(n * m)), m).costs
-    value = costs.mean() - _own_costs(x, i, y, j, m)[2]
-    return value, value - 4 * costs.std() / math.sqrt(n)
+def _pilots(x: Minibatches, i: int, y: Minibatches, sizes: Indices) -> Floats:
+    """Return pilot estimates of D_m from population i of x to each of y's, and their lower limits.
+
+    `sizes` gives each one's m. Those that share it are computed together.
+    """
+    found = np.empty((2, len(sizes)))
+    for m in np.unique(sizes).tolist():
+        targets, n = np.flatnonzero(sizes == m), max(128 // m, 4)
+        counts = np.minimum(y.sizes[targets] // m, n)
+        rows = np.concatenate([y.starts[j] + np.arange(k * m) for j, k in zip(targets, counts)])
+        _, partners, costs = x.between(x.populations[i].subset(slice(n * m)), y.shuffled.subset(rows), m)
+        target = np.arange(len(targets)).repeat(counts)[partners]
+        means = np.bincount(target, costs) / np.bincount(target)
+        variances = np.bincount(target, (costs - means[target]) ** 2) / np.bincount(target)
+        values = means - [_own_costs(x, i, y, j, m)[2] for j in targets.tolist()]
+        found[:, targets] = values, values - 4 * np.sqrt(variances / n)
+    return found
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #fd6e5ed8
 Entry = tuple[int, int]  # of a plan
@@ -239,12 +252,10 @@ def _plan_and_costs(
             for k in np.flatnonzero(z.sizes > 1)
         ]
         parallel_map(lambda task: task[0].within(*task[1:]), own, "Populations")
-    costs, limits = np.empty((2, *m.shape))
     if m.size < 2 * (sum(m.shape) - 1):
-        wanted = entries
+        (costs, limits), wanted = np.empty((2, *m.shape)), entries
     else:
-        pilots = parallel_map(lambda e: _pilot(x, e[0], y, e[1], int(m[e])), entries, "Pilots")
-        costs.flat, limits.flat = np.transpose(pilots)
+        costs, limits = np.stack(parallel_map(lambda i: _pilots(x, i, y, m[i]), range(len(m)), "Pilots"), 1)
     while True:
         full = parallel_map(lambda e: debiased_cost(x, e[0], y, e[1], int(m[e])), wanted, "Populations")
         for entry, cost in zip(wanted, full):
