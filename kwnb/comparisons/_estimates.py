@@ -18,6 +18,7 @@ from kwnb._inputs import (
     NanPolicy,
     Sample,
     Seed,
+    check_n_jobs,
     check_one_label,
     number,
     pooled_subsample,
@@ -37,6 +38,7 @@ from kwnb._support import (
     serial_blas,
     short_names,
     text,
+    thread_limit,
 )
 from kwnb.comparisons._dependence import dependence, warn_of_dependence
 from kwnb.comparisons._minibatches import (
@@ -251,6 +253,7 @@ def estimate(
     block_size: int | None = None,
     random_state: Seed = 0,
     nan_policy: NanPolicy = "raise",
+    n_jobs: int | None = None,
 ) -> Estimate:
     """Estimate how far apart the distributions of two independent samples are.
 
@@ -281,6 +284,8 @@ def estimate(
     random_state : int, Generator or None
         Chooses the minibatches.
     nan_policy : "raise" or "omit"
+    n_jobs : int, optional
+        How many threads to use. The default is one for each core, within any limit that you have set.
 
     Returns
     -------
@@ -302,6 +307,7 @@ def estimate(
     >>> [kwnb.estimate(reference, batch, kernel=kernel).interval()[0] > 0 for batch in (clean, drifted)]
     [False, True]
     """
+    check_n_jobs(n_jobs)
     samples = read_pair(
         X, Y, labels_x, labels_y, vectors=default_takes_vectors(kernel), nan_policy=nan_policy
     )
@@ -310,7 +316,7 @@ def estimate(
         warn_if_outliers_decide(kernel, sample, name)
     sizes = len(samples[0]), len(samples[1])
     m = block_size_for(dict(zip("XY", sizes)), block_size, "Gather more points.")
-    with serial_blas():
+    with thread_limit(n_jobs), serial_blas():
         ranks = row_ranks(samples)
         subsample = pooled_subsample(samples, ranks, min(sum(sizes), 1000))
         kernel = kernel or default_kernel(subsample)

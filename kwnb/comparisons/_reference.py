@@ -6,7 +6,8 @@
 __all__ = ['Reference', 'Comparison', 'Ranking']
 
 # %% ../../nbs/api/09_comparisons/09_reference.ipynb #45a1cb20
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,6 +20,7 @@ from kwnb._inputs import (
     NanPolicy,
     Sample,
     Seed,
+    check_n_jobs,
     count,
     listed,
     not_found,
@@ -27,7 +29,7 @@ from kwnb._inputs import (
     read_subsample,
     row_ranks,
 )
-from kwnb._support import GREY, MAX_LABELS, Floats, axes, card, colour, serial_blas, warn
+from kwnb._support import GREY, MAX_LABELS, Floats, axes, card, colour, serial_blas, thread_limit, warn
 from kwnb.comparisons._dependence import CopySearch, warn_of_repeated_rows
 from kwnb.comparisons._estimates import Estimate, draw_intervals, unlabelled_estimate
 from kwnb.comparisons._minibatches import (
@@ -82,6 +84,9 @@ class Reference:
         Chooses those rows, the minibatches and the permutations.
     nan_policy : "raise" or "omit"
         It applies to every batch too.
+    n_jobs : int, optional
+        How many threads to use. The default is one for each core, within any limit that you have set.
+        It applies to every batch too, but it is not saved in a file.
 
     Attributes
     ----------
@@ -107,6 +112,8 @@ class Reference:
     True
     """
 
+    _n_jobs: int | None = None  # for one that was loaded
+
     def __init__(
         self,
         X: Any,
@@ -116,19 +123,22 @@ class Reference:
         n_points: int = 20_000,
         random_state: Seed = 0,
         nan_policy: NanPolicy = "raise",
+        n_jobs: int | None = None,
     ) -> None:
+        check_n_jobs(n_jobs)
         block_size = count(block_size, "block_size")
         n_points = count(n_points, f"n_points, for block_size={block_size},", low=2 * block_size)
         seed = int(np.random.default_rng(random_state).integers(2**62))
         rows, n_given = read_subsample(X, "X", default_takes_vectors(kernel), nan_policy, n_points, seed)
         sample = Sample.from_table(rows.table)
         block_size_for({"X": len(sample)}, block_size, "Gather more points.")
-        with serial_blas():
+        self._n_jobs = n_jobs
+        with thread_limit(n_jobs), serial_blas():
             subsample = pooled_subsample([sample], row_ranks([sample]), min(len(sample), 1000))
             kernel = kernel or default_kernel(subsample)
-        warn_if_too_narrow(kernel, subsample.points)
-        warn_if_outliers_decide(kernel, sample, "X")
-        self._prepare(rows, n_given, kernel, block_size, seed, nan_policy)
+            warn_if_too_narrow(kernel, subsample.points)
+            warn_if_outliers_decide(kernel, sample, "X")
+            self._prepare(rows, n_given, kernel, block_size, seed, nan_policy)
         warn_of_repeated_rows({"X": self._minibatches})
 
     @serial_blas()
@@ -201,8 +211,14 @@ class Reference:
             judged[key] = self._judge(self._read(batch, name := f"batches[{key!r}]")[0], name)
         return Ranking(dict(sorted(judged.items(), key=lambda item: item[1].cost.value)))
 
+    @contextmanager
+    def _threads(self) -> Iterator[None]:
+        with thread_limit(self._n_jobs), serial_blas():
+            yield
+
     def _shuffled(self, sample: Sample, seed: int) -> Minibatches:
-        return Minibatches(sample, row_ranks([sample])[0], self.kernel, seed)
+        with self._threads():
+            return Minibatches(sample, row_ranks([sample])[0], self.kernel, seed)
 
     def _read(self, batch: Any, name: str) -> tuple[Minibatches, pd.Index]:
         sample, index = read_batch(
@@ -211,7 +227,6 @@ class Reference:
         warn_if_outliers_decide(self.kernel, sample, name)
         return self._shuffled(sample, self._seed + 1), index
 
-    @serial_blas()
     def _judge(self, batch: Minibatches, name: str) -> _Judged:
         sizes, m = (len(self._sample), int(batch.sizes[0])), self.block_size
         if sizes[1] < 2 * m:
@@ -219,11 +234,12 @@ class Reference:
                 f"{name} has {sizes[1]} rows, and an estimate with block_size={m} needs at least {2 * m}. "
                 "Gather more rows, or make the Reference with a smaller block_size. A p-value needs neither."
             )
-        cost = debiased_cost(self._minibatches, 0, batch, 0, m)
-        error, df = satterthwaite(np.array(cost.variances), np.array(cost.n_minibatches))
         warn_of_repeated_rows({name: batch})
-        estimate = unlabelled_estimate(cost.value, error, df, m, self.kernel, sizes)
-        return _Judged(cost, estimate, *self._copies.check(batch.populations[0], name))
+        with self._threads():
+            cost = debiased_cost(self._minibatches, 0, batch, 0, m)
+            copies = self._copies.check(batch.populations[0], name)
+        error, df = satterthwaite(np.array(cost.variances), np.array(cost.n_minibatches))
+        return _Judged(cost, unlabelled_estimate(cost.value, error, df, m, self.kernel, sizes), *copies)
 
     def __repr__(self) -> str:
         return (
@@ -311,16 +327,19 @@ class Comparison:
     def _judged(self) -> _Judged:
         return self._reference._judge(self._batch, "batch")
 
+    def _tested(self, sample: Sample) -> float:
+        with self._reference._threads():
+            return self._reference._test.pvalue(sample, self._n_permutations)
+
     @cached_property
-    @serial_blas()
     def _pvalue(self) -> float:
         reference, distinct, kept = self._reference, self._batch.distinct, self._reference._minibatches
-        pvalue = reference._test.pvalue(self._sample, self._n_permutations)
+        pvalue = self._tested(self._sample)
         n_repeats = len(self._sample) - len(distinct)
         # Discrete data repeat their rows anyway, and dropping the repeats would change their distribution.
         if pvalue <= 0.05 and n_repeats and len(kept.distinct) > 0.95 * kept.sizes[0]:
             (distinct,) = reference._shuffled(distinct, reference._seed + 1).populations
-            without = reference._test.pvalue(distinct, self._n_permutations)
+            without = self._tested(distinct)
             if without > min(10 * pvalue, 0.05):
                 warn(
                     f"The p-value of {pvalue:.2g} owes much to repeated rows: the batch has {n_repeats:,}, "
@@ -330,26 +349,26 @@ class Comparison:
         return pvalue
 
     @cached_property
-    @serial_blas()
     def _by_feature(self) -> pd.DataFrame | None:
         if self._sample.source.dtype == object:
             return None
         samples, contrast = [self._reference._sample, self._sample], np.array([[-1.0, 1.0]])
-        return embed(samples, self._reference.kernel, 0).by_feature(contrast, contrast)
+        with self._reference._threads():
+            return embed(samples, self._reference.kernel, 0).by_feature(contrast, contrast)
 
     @cached_property
-    @serial_blas()
     def _by_point(self) -> pd.DataFrame:
         scores, copied = np.full(len(self._index), np.nan), np.zeros(len(self._index), bool)
-        scores[self._sample.rows] = self._reference._test.batch_scores(self._sample)
-        copied[self._sample.rows] = self._reference._copies.copied(self._sample)
+        with self._reference._threads():
+            scores[self._sample.rows] = self._reference._test.batch_scores(self._sample)
+            copied[self._sample.rows] = self._reference._copies.copied(self._sample)
         return pd.DataFrame({"score": scores, "copied": copied}, self._index)
 
     @cached_property
-    @serial_blas()
     def _missing(self) -> pd.Series:
         scores = np.empty(len(self._reference._sample))
-        scores[self._reference._sample.rows] = -self._reference._test.reference_scores(self._sample)
+        with self._reference._threads():
+            scores[self._reference._sample.rows] = -self._reference._test.reference_scores(self._sample)
         return pd.Series(scores, self._reference._rows.labels, name="score")
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from kwnb._inputs import Names, Sample, Seed, Table, pooled_subsample, row_ranks
-from kwnb._support import Floats, Indices, Mask, parallel_map, parallel_sum, serial_blas
+from kwnb._support import Floats, Indices, Mask, parallel_map, parallel_sum, serial_blas, thread_limit
 from kwnb.kernels import Kernel, explicit_features
 from kwnb.landmarks import PrincipalAxes, averaged_centres, rotated_to_principal, spanning_axes
 
@@ -216,9 +216,10 @@ def embed(
 
 
 @serial_blas()
-def features_between(table: Table, in_x: Mask, kernel: Kernel) -> pd.DataFrame | None:
+def features_between(table: Table, in_x: Mask, kernel: Kernel, n_jobs: int | None) -> pd.DataFrame | None:
     """Tabulate how each feature changes from the chosen rows to the others. Points must be vectors."""
     if table.points.dtype == object:
         return None
     pooled, contrast = Sample.from_table(table), np.array([[-1.0, 1.0]])
-    return embed([pooled.subset(in_x), pooled.subset(~in_x)], kernel, 0).by_feature(contrast, contrast)
+    with thread_limit(n_jobs):
+        return embed([pooled.subset(in_x), pooled.subset(~in_x)], kernel, 0).by_feature(contrast, contrast)

@@ -25,6 +25,7 @@ from kwnb._inputs import (
     Seed,
     Table,
     canonical_order,
+    check_n_jobs,
     check_one_label,
     choice,
     count,
@@ -509,6 +510,7 @@ def two_sample_test(
     rank: int | None = 128,
     random_state: Seed = None,
     nan_policy: NanPolicy = "raise",
+    n_jobs: int | None = None,
 ) -> TwoSampleResult:
     """Test by permutation whether the rows of X and of Y come from the same distribution.
 
@@ -529,6 +531,8 @@ def two_sample_test(
     rank : int or None
         The number of kernel principal components of the pooled points to use. The test is valid at any
         rank. None uses them all, which makes the statistic exact, and allows up to 5,000 pooled points.
+    n_jobs : int, optional
+        How many threads to use. The default is one for each core, within any limit that you have set.
 
     Returns
     -------
@@ -550,19 +554,19 @@ def two_sample_test(
     choice(statistic, "statistic", ["gaussian", "mixture", "mmd"])
     n_permutations = count(n_permutations, "n_permutations")
     rank = None if rank is None else count(rank, "rank")
-    rng = np.random.default_rng(random_state)
-    pooled = read_pooled(X, Y, labels_x, labels_y, kernel, nan_policy)
-    _check_labels(pooled, labels_x, labels_y, statistic)
-    warn_if_too_narrow(pooled.kernel, pooled.table.points)
-    groups = populations(np.arange(len(pooled.codes)), pooled.codes, pooled.names)
-    by_component = None
-    with serial_blas():
+    check_n_jobs(n_jobs)
+    rng, by_component = np.random.default_rng(random_state), None
+    with thread_limit(n_jobs), serial_blas():
+        pooled = read_pooled(X, Y, labels_x, labels_y, kernel, nan_policy)
+        _check_labels(pooled, labels_x, labels_y, statistic)
+        warn_if_too_narrow(pooled.kernel, pooled.table.points)
+        groups = populations(np.arange(len(pooled.codes)), pooled.codes, pooled.names)
         scores, retained = _kernel_pca(pooled.kernel, pooled.table, rank)
         of_split, observed = _statistic_function(statistic, scores, groups, pooled.in_x)
         statistics = _permutation_statistics(of_split, observed, n_permutations, rng)
         if labels_x is not None:
             by_component = _population_table(pooled, groups, statistic, rank, n_permutations, rng)
-    pvalue = _pvalues(statistics[:, None], np.vdot(scores, scores) / len(scores)).raw
+        pvalue = _pvalues(statistics[:, None], np.vdot(scores, scores) / len(scores)).raw
     return TwoSampleResult(
         float(statistics[0]),
         pvalue.item(),
@@ -572,7 +576,7 @@ def two_sample_test(
         _statistic_name=statistic,
         _null=statistics[1:],
         _by_component=by_component,
-        _compute_by_feature=partial(features_between, pooled.table, pooled.in_x, pooled.kernel),
+        _compute_by_feature=partial(features_between, pooled.table, pooled.in_x, pooled.kernel, n_jobs),
     )
 
 # %% ../../nbs/api/09_comparisons/05_two_sample.ipynb #00ef9d5b

@@ -316,6 +316,7 @@ for kernel in (kwnb.RBF(0.1), kwnb.Matern(1.5, 2), kwnb.Linear()):
     a, b = (kwnb.Mixture.from_samples(Z, Z[:, 0] > 0, kernel=kernel, tol=1e-2) for Z in (X, Y))
     print(kwnb.distance(a, b), kwnb.mmd(a, b))
 print(kwnb.two_sample_test(X[:30], Y[:30], n_permutations=3).statistic)
+print(kwnb.estimate(*np.random.default_rng(0).normal(size=(2, 20, 25)), block_size=5).squared)
 """
     plain = subprocess.run(
         [sys.executable, "-W", "error::RuntimeWarning", "-c", code],
@@ -373,7 +374,27 @@ def test_joblibs_limit_reaches_blas_outside_the_pool(name, four_cores):
     assert kernel.seen == {(threading.get_ident(), *[1] * len(_threads._libraries()))}
 
 
+def two_sample_work(kernel, samples, n_jobs):
+    (X, Y), options = samples[:2], {"kernel": kernel, "n_jobs": n_jobs}
+    labels = [(Z > 0) @ [1, 2] for Z in (X, Y)]
+    found = kwnb.two_sample_test(X, Y, *labels, n_permutations=29, random_state=0, **options)
+    return [
+        *found.null,
+        *found.by_feature["share"],
+        kwnb.estimate(X, Y, *labels, block_size=4, **options).squared,
+    ]
+
+
+def reference_work(kernel, samples, n_jobs):
+    reference = kwnb.Reference(np.vstack(samples[2:]), kernel=kernel, block_size=8, n_jobs=n_jobs)
+    found, ranking = reference.compare(np.vstack(samples[:2])), reference.rank({"a": samples[0]})
+    tables = found.by_point["score"], found.missing, found.by_feature["share"], ranking.to_frame()["squared"]
+    return [found.pvalue, found.estimate.squared, *np.concatenate(tables)]
+
+
 WITH_N_JOBS = {
+    "estimate and two_sample_test": two_sample_work,
+    "Reference": reference_work,
     "Cohort": cohort_work,
     "Atlas": lambda k, Xs, n_jobs: kwnb.Atlas(kernel=k, rank=8, n_jobs=n_jobs).fit(Xs).squared_distances(Xs),
     "pairwise_distances": lambda k, Xs, n_jobs: (
