@@ -135,13 +135,13 @@ class Minibatches:
             self._within[k, m] = both_ways._replace(n_pairs=min(len(costs), math.comb(n, 2)))
         return self._within[k, m]
 
-    def between(self, x: Sample, y: Sample, m: int, mass: float = 1.0) -> MinibatchPairs:
-        """Pair the minibatches of two populations, between which a plan can move at most this mass."""
+    def between(self, x: Sample, y: Sample, m: int, target: int = TARGET_PAIRS) -> MinibatchPairs:
+        """Pair the minibatches of two populations, in at least `target` pairs if they have that many."""
         n_x, n_y = len(x) // m, len(y) // m
         if n_x < n_y:
-            second, first, costs = self.between(y, x, m, mass)
+            second, first, costs = self.between(y, x, m, target)
             return MinibatchPairs(first, second, costs)
-        width = min(n_y, max(8, math.ceil(mass * TARGET_PAIRS / n_x)))
+        width = min(n_y, max(8, math.ceil(target / n_x)))
         starts = np.arange(n_x) * n_y // n_x if width < n_y else np.zeros(n_x, np.intp)
         return self._pairs(x, y, m, starts, width)
 
@@ -195,10 +195,12 @@ def _own_costs(
     return in_x, in_y, fmean([own.mean for own in (in_x, in_y) if own] or [0.0])
 
 
-def debiased_cost(x: Minibatches, i: int, y: Minibatches, j: int, m: int) -> DebiasedCost:
+def debiased_cost(
+    x: Minibatches, i: int, y: Minibatches, j: int, m: int, target: int = TARGET_PAIRS
+) -> DebiasedCost:
     """Estimate D_m from population i of x to population j of y."""
     a, b = x.populations[i], y.populations[j]
-    first, second, costs = x.between(a, b, m, min(len(a) / x.sizes.sum(), len(b) / y.sizes.sum()))
+    first, second, costs = x.between(a, b, m, target)
     to_y, to_x = _mean_cost(first, second, costs), _mean_cost(second, first, costs)
     in_x, in_y, bias = _own_costs(x, i, y, j, m)
     of_one_point = float(costs.var(ddof=1) if len(costs) > 1 else costs[0] ** 2)
@@ -225,15 +227,15 @@ def _pilots(x: Minibatches, i: int, y: Minibatches, sizes: Indices) -> Floats:
     """
     found = np.empty((2, len(sizes)))
     for m in np.unique(sizes).tolist():
-        targets, n = np.flatnonzero(sizes == m), max(128 // m, 4)
-        counts = np.minimum(y.sizes[targets] // m, n)
-        rows = np.concatenate([y.starts[j] + np.arange(k * m) for j, k in zip(targets, counts)])
+        columns, n = np.flatnonzero(sizes == m), max(128 // m, 4)
+        counts = np.minimum(y.sizes[columns] // m, n)
+        rows = np.concatenate([y.starts[j] + np.arange(k * m) for j, k in zip(columns, counts)])
         _, partners, costs = x.between(x.populations[i].subset(slice(n * m)), y.shuffled.subset(rows), m)
-        target = np.arange(len(targets)).repeat(counts)[partners]
-        means = np.bincount(target, costs) / np.bincount(target)
-        variances = np.bincount(target, (costs - means[target]) ** 2) / np.bincount(target)
-        values = means - [_own_costs(x, i, y, j, m)[2] for j in targets.tolist()]
-        found[:, targets] = values, values - 4 * np.sqrt(variances / n)
+        column = np.arange(len(columns)).repeat(counts)[partners]
+        means = np.bincount(column, costs) / np.bincount(column)
+        variances = np.bincount(column, (costs - means[column]) ** 2) / np.bincount(column)
+        values = means - [_own_costs(x, i, y, j, m)[2] for j in columns.tolist()]
+        found[:, columns] = values, values - 4 * np.sqrt(variances / n)
     return found
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #fd6e5ed8
@@ -253,12 +255,17 @@ def _plan_and_costs(
         ]
         parallel_map(lambda task: task[0].within(*task[1:]), own, "Populations")
     if m.size < 2 * (sum(m.shape) - 1):
-        (costs, limits), wanted = np.empty((2, *m.shape)), entries
+        (costs, limits), wanted = np.zeros((2, *m.shape)), entries
     else:
         costs, limits = np.stack(parallel_map(lambda i: _pilots(x, i, y, m[i]), range(len(m)), "Pilots"), 1)
+
+    def in_full(entry: Entry) -> DebiasedCost:
+        return debiased_cost(
+            x, entry[0], y, entry[1], int(m[entry]), 0 if limits[entry] > 0 else TARGET_PAIRS
+        )
+
     while True:
-        full = parallel_map(lambda e: debiased_cost(x, e[0], y, e[1], int(m[e])), wanted, "Populations")
-        for entry, cost in zip(wanted, full):
+        for entry, cost in zip(wanted, parallel_map(in_full, wanted, "Populations")):
             found[entry], costs[entry], limits[entry] = cost, cost.value, cost.value
         plan = _plan(x.sizes, y.sizes, limits)
         if not (wanted := [entry for entry in entries if plan[entry] and entry not in found]):
