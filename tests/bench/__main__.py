@@ -1,32 +1,53 @@
-"""`make bench`: prints each case beside its baseline, as a Markdown table."""
+"""`make bench`: runs each case on two data sets, and prints the worse result as a Markdown table."""
 
 import argparse
 import os
 import warnings
-from importlib import import_module
-from pathlib import Path
+from contextlib import suppress
 
 from threadpoolctl import threadpool_info
 
-# The other modules are programs of their own, and some need further packages.
-PATHS = [path for path in sorted(Path(__file__).parent.glob("*.py")) if b"\nCASES = [" in path.read_bytes()]
-MODULES = [import_module(f"{__package__}.{path.stem}") for path in PATHS]
-CASES = {case.__name__: case for module in MODULES for case in module.CASES}
+from . import cohorts, distances, embeddings, estimates, extensions, studies, threads, widgets
+from .timing import Row, line, product
+
+# A case is a function that yields rows, with the data sets to call it on. Their docstrings name them.
+MODULES = distances, embeddings, estimates, extensions, studies, widgets
+CASES = {case.__name__: (case, data) for module in MODULES for case, *data in module.CASES}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("cases", nargs="*", help=f"some of: {', '.join(CASES)} (default: all)")
-parser.add_argument("--hipc", help="the path of hipc.npz; without it, the cases on that data are left out")
-parser.add_argument("--bcrxl", help="the same for bcrxl.npz")
-parser.add_argument("--kidney", help="the same for kidney.npz")
+for study in cohorts.PATHS:
+    parser.add_argument(f"--{study}", help=f"the path of {study}.npz; without it, that data set is left out")
 options = parser.parse_args()
 
 warnings.filterwarnings("ignore", message=".*singular.*")  # sqrtm, in Eq. 13
 blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
 print(f"{os.cpu_count()} cores; {blas['internal_api']} {blas['version']}, {blas.get('architecture')} kernels")
-for study in ("hipc", "bcrxl", "kidney"):
-    if not getattr(options, study):
-        print(f"The cases on {study}.npz are left out; pass {study.upper()}=path/to/{study}.npz to run them.")
-print("\n| Case | kwnb | Baseline | Result | Target | Note |\n|---|---|---|---|---|---|")
+for study in cohorts.PATHS:
+    cohorts.PATHS[study] = getattr(options, study)
+    if not cohorts.PATHS[study]:
+        print(f"The runs on {study}.npz are left out; pass {study.upper()}=path/to/{study}.npz for them.")
+
+
+def results(case, data_sets):
+    """Yield each of a case's rows on its worse data set, with that one's name and the row on the other."""
+    runs = []
+    for data in data_sets:
+        with suppress(cohorts.NoPath):
+            runs.append([(row, data.__doc__.rstrip(".")) for row in case(data)])
+    for rows in zip(*runs):
+        worse, *other = sorted(rows, key=lambda item: -item[0].shortfall)
+        yield *worse, other[0][0] if other else None
+
+
+print("\n| Case | Worse on | kwnb | Baseline | Result | On the other | Target | Note |\n" + "|---" * 8 + "|")
+gains = []
 for name in options.cases or CASES:
-    study = name.split("_")[0]  # a case on one of the other studies is named after it
-    CASES[name](getattr(options, study if study in ("bcrxl", "kidney") else "hipc"))
+    for row, data, other in results(*CASES[name]):
+        if isinstance(row, Row):
+            print(row.beside(data, other), flush=True)
+        else:
+            gains.append(row.beside(data, other))
+if gains:
+    gains.append(threads.scaling("the matrix product itself", product()).beside("", None))
+    print("", line(*threads.HEADER), "|---" * len(threads.HEADER) + "|", *gains, sep="\n")

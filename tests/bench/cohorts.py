@@ -8,6 +8,18 @@ import pandas as pd
 
 import kwnb
 
+PATHS = dict.fromkeys(["hipc", "bcrxl", "kidney"])  # `make bench` fills these in
+
+
+class NoPath(Exception):
+    pass
+
+
+def path_of(study):
+    if not PATHS[study]:
+        raise NoPath(study)
+    return PATHS[study]
+
 
 def bcrxl(path):
     """A long table of cells, with each one's file, donor, condition and population."""

@@ -12,13 +12,13 @@ from sklearn.datasets import load_digits
 
 import kwnb
 
-from . import hipc
+from . import cohorts, hipc
+from .threads import long_job, scaling
 from .timing import (
     at_most,
     beside,
     faster,
     peak_megabytes,
-    product_seconds,
     seconds,
     shown,
     warm_seconds,
@@ -31,60 +31,119 @@ def from_arrays(gamma, X, labels_x, Y, labels_y, **options):
     return kwnb.transport(a, kwnb.Mixture.from_samples(Y, labels_y, kernel=kernel), **options)
 
 
+EQUATION_13 = {}  # its time for each case. It is slow, so only the first data set measures it
+
+
 def against_numpy(case, gamma, data, target):
     kernel, exact = rbf_by_product(gamma), []
     ours, theirs = beside(
         lambda: from_arrays(gamma, *data).distance, lambda: exact.append(mixture_squared(kernel, *data))
     )
-    note = f"d² off by {abs(from_arrays(gamma, *data).squared - exact[0]):.0e}"
-    note += f"; Eq. 13 takes {shown(seconds(lambda: mixture_squared(kernel, *data, pair=equation_13)))}"
-    faster(case, ours, "careful NumPy", theirs, target, note)
+    if (key := (case, len(data[0]))) not in EQUATION_13:
+        EQUATION_13[key] = shown(seconds(lambda: mixture_squared(kernel, *data, pair=equation_13)))
+    note = (
+        f"d² off by {abs(from_arrays(gamma, *data).squared - exact[0]):.0e}; Eq. 13 takes {EQUATION_13[key]}"
+    )
+    return faster(case, ours, "careful NumPy", theirs, target, note)
 
 
-def plane(path):
-    against_numpy("2-D, 1,000 a side, γ = 1", 1, moons_and_circles(1000), 40)
-    against_numpy("2-D, 1,000 a side, γ = 10", 10, moons_and_circles(1000), 8)
+def moons(n):
+    """Moons."""
+    return moons_and_circles(n)
 
 
-def larger_plane(path):
-    against_numpy("2-D, 4,000 a side, γ = 10", 10, moons_and_circles(4000), 250)
-
-
-def hipc_samples(path):
+def skewed_clusters(n):
+    """Skewed clusters."""
     rng = np.random.default_rng(0)
-    return (*hipc.draw(path, 0, 6000, rng), *hipc.draw(path, 9, 6000, rng))
+    a, b = rng.random((2, n)) < [[0.3], [0.6]]
+    X, Y = rng.gamma(3, 0.15, (2, n, 2))
+    return (
+        X + np.outer(a, [1, 0.5]),
+        a.astype(int),
+        Y @ [[1, 0.3], [0, 1]] + np.outer(b, [-0.5, 1]),
+        b.astype(int),
+    )
 
 
-def hipc_pair(path):
-    if path:
-        against_numpy("HIPC samples 0 and 9, 6,000 cells each", hipc.GAMMA, hipc_samples(path), 30)
+def plane(data):
+    yield against_numpy("2-D, 1,000 a side, γ = 1", 1, data(1000), 40)
+    yield against_numpy("2-D, 1,000 a side, γ = 10", 10, data(1000), 8)
 
 
-def digit_halves():
-    """γ, and both samples with their labels."""
-    images, labels = load_digits(return_X_y=True)
-    X, Y = images[labels < 5], images[labels >= 5]
+def larger_plane(data):
+    yield against_numpy("2-D, 4,000 a side, γ = 10", 10, data(4000), 250)
+
+
+def hipc_pair(n=6000, second=9):
+    """HIPC."""
+    rng, path = np.random.default_rng(0), cohorts.path_of("hipc")
+    return hipc.GAMMA, *hipc.draw(path, 0, n, rng), *hipc.draw(path, second, n, rng)
+
+
+def bcrxl_pair(n=2500, second=1):
+    """BCR-XL."""
+    cells = cohorts.bcrxl(cohorts.path_of("bcrxl"))
+    x, y = (cells[cells["file"] == k].sample(n, random_state=0) for k in (0, second))
+    (X, a), (Y, b) = (
+        (z.select_dtypes(float).to_numpy(), z["population"].cat.codes.to_numpy()) for z in (x, y)
+    )
+    return kwnb.RBF.from_data(X, Y).gamma, X, a, Y, b
+
+
+def cytometry(data):
+    gamma, *samples = data()
+    yield against_numpy("two labelled samples of cells", gamma, samples, 30)
+
+
+def unlabelled(X, Y):
     return kwnb.RBF.from_data(X, Y).gamma, X, np.zeros(len(X), int), Y, np.zeros(len(Y), int)
 
 
-def digits(path):
-    gamma, *data = digit_halves()
-    against_numpy("digits 0–4 against 5–9, one component", gamma, data, 2.5)
+def digit_halves():
+    """Digits 0–4 and 5–9."""
+    images, labels = load_digits(return_X_y=True)
+    return unlabelled(images[labels < 5], images[labels >= 5])
 
 
-def against_pot(size, dimension, target):
+def log_normal():
+    """Equal log-normals."""
     rng = np.random.default_rng(0)
-    means, weights = rng.normal(size=(2, size, dimension)), rng.dirichlet(np.full(size, 5), 2)
-    covs = np.array([[random_cov(rng, dimension) for _ in range(size)] for _ in "ab"])
+    return unlabelled(*np.exp(rng.normal(size=(2, 900, 12)) @ rng.normal(0, 0.1, (12, 64))))
+
+
+def one_component(data):
+    gamma, *samples = data()
+    yield against_numpy("900 × 64 a side, one component", gamma, samples, 2.5)
+
+
+def round_gaussians(rng, size, dimension):
+    """Round Gaussians."""
+    return rng.normal(size=(size, dimension)), np.array([random_cov(rng, dimension) for _ in range(size)])
+
+
+def long_gaussians(rng, size, dimension):
+    """Long, overlapping Gaussians."""
+    factors = (
+        rng.normal(size=(size, dimension, dimension)) * np.geomspace(1, 0.01, dimension) / dimension**0.5
+    )
+    return rng.normal(0, 0.1, (size, dimension)), factors @ factors.swapaxes(1, 2) + 1e-4 * np.eye(dimension)
+
+
+def against_pot(gaussians, size, dimension, target):
+    rng = np.random.default_rng(0)
+    (means, covs), weights = (
+        zip(*(gaussians(rng, size, dimension) for _ in "ab")),
+        rng.dirichlet([5] * size, 2),
+    )
     a, b = (kwnb.Mixture(w, map(kwnb.Gaussian, m, c)) for w, m, c in zip(weights, means, covs))
     ours, theirs = beside(lambda: kwnb.distance(a, b), lambda: gmm_ot_loss(*means, *covs, *weights))
     note = f"d² off by {abs(kwnb.distance(a, b) ** 2 - gmm_ot_loss(*means, *covs, *weights)):.0e}"
-    faster(f"input space, {size} components in {dimension}-D", ours, "POT", theirs, target, note)
+    return faster(f"input space, {size} components in {dimension}-D", ours, "POT", theirs, target, note)
 
 
-def input_space(path):
-    against_pot(20, 50, 60)
-    against_pot(100, 2, 8)
+def input_space(gaussians):
+    yield against_pot(gaussians, 20, 50, 60)
+    yield against_pot(gaussians, 100, 2, 8)
 
 
 def numpy_fid(X, Y):
@@ -93,34 +152,43 @@ def numpy_fid(X, Y):
     return ((X.mean(axis=0) - Y.mean(axis=0)) ** 2).sum() + A.trace() + B.trace() - 2 * roots.sum()
 
 
-def many_features(path):
-    """Rectified features with a spectrum that falls as a power, like a network's last layer."""
+def rectified():
+    """Rectified features."""
     rng, axes = np.random.default_rng(0), np.arange(1, 2049)[:, None]
-    X, Y = (
+    return [
         np.maximum(rng.normal(size=(10_000, 2048)) @ (rng.normal(size=(2048, 2048)) / axes**power), 0)
         for power in (0.6, 0.7)
-    )
-    found, expected = [], []
+    ]
+
+
+def falling_widths():
+    """Equal normals."""
+    return np.random.default_rng(0).normal(size=(2, 10_000, 2048)) * np.geomspace(1, 0.05, 2048) + 0.4
+
+
+def many_features(data):
+    (X, Y), case, found, expected = data(), "`Linear()`, 10,000 × 2,048 a side", [], []
 
     def from_features():
         found.append(kwnb.distance(*(kwnb.Gaussian.from_samples(Z, kernel=kwnb.Linear()) for Z in (X, Y))))
 
     ours, theirs = beside(from_features, lambda: expected.append(numpy_fid(X, Y)))
     note = f"d² off by {abs(found[0] ** 2 / expected[0] - 1):.0e} of itself"
-    faster("`Linear()`, 10,000 × 2,048 a side", ours, "NumPy's FID", theirs, 1.5, note)
+    yield faster(case, ours, "NumPy's FID", theirs, 1.5, note)
+    yield scaling(case, from_features)
 
 
-def million(path):
-    tenth, data = moons_and_circles(100_000), moons_and_circles(1_000_000)
-    ours = warm_seconds(lambda: from_arrays(10, *data), budget=3)
-    note = f"{peak_megabytes(lambda: from_arrays(10, *data)):.0f} MB above the data"
-    at_most("2-D, 1,000,000 a side, γ = 10", ours, "matrix product", product_seconds(), 0.6, note)
-    at_most("the same", ours, "100,000 a side", warm_seconds(lambda: from_arrays(10, *tenth)), 10)
+def million(data):
+    tenth, whole = data(100_000), data(1_000_000)
+    tenth_time = warm_seconds(lambda: from_arrays(10, *tenth))
+    note = f"{peak_megabytes(lambda: from_arrays(10, *whole)):.0f} MB above the data"
+    ours = yield from long_job("2-D, 1,000,000 a side, γ = 10", lambda: from_arrays(10, *whole), 0.6, note)
+    yield at_most("the same", ours, "100,000 a side", tenth_time, 10)
 
 
 FIRST_CALL = """
 import time, numpy as np
-X, Y = np.random.default_rng(0).normal(size=(2, 1000, 2))
+X, Y = np.random.default_rng(0).normal(size=(2, 1000, {}))
 start = time.perf_counter()
 import kwnb
 kernel = kwnb.RBF.from_data(X, Y)
@@ -129,13 +197,34 @@ print(time.perf_counter() - start)
 """
 
 
-def first_call(path):
+def two_features():
+    """2-D."""
+    return FIRST_CALL.format(2)
+
+
+def fifty_features():
+    """50-D."""
+    return FIRST_CALL.format(50)
+
+
+def first_call(code):
     with tempfile.TemporaryDirectory() as cache:
         environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
         cold, warm = (
-            float(subprocess.check_output([sys.executable, "-c", FIRST_CALL], env=environment)) for _ in "ab"
+            float(subprocess.check_output([sys.executable, "-c", code()], env=environment)) for _ in "ab"
         )
-    at_most("first call, with imports and compilation", cold, "limit", 10, 1, f"{shown(warm)} once compiled")
+    yield at_most(
+        "first call, with imports and compilation", cold, "limit", 10, 1, f"{shown(warm)} once compiled"
+    )
 
 
-CASES = [plane, larger_plane, hipc_pair, digits, input_space, many_features, million, first_call]
+CASES = [
+    (plane, moons, skewed_clusters),
+    (larger_plane, moons, skewed_clusters),
+    (cytometry, hipc_pair, bcrxl_pair),
+    (one_component, digit_halves, log_normal),
+    (input_space, round_gaussians, long_gaussians),
+    (many_features, rectified, falling_widths),
+    (million, moons, skewed_clusters),
+    (first_call, two_features, fifty_features),
+]

@@ -10,10 +10,18 @@ from .timing import at_most, baseline_seconds, faster, peak_megabytes, warm_seco
 QUERIES = np.linspace(-2.5, 2.5, 100)
 
 
-def pairs(n):
+def uniform(n):
+    """Uniform x."""
     rng = np.random.default_rng(0)
     x = rng.uniform(-3, 3, n)
     return x, np.sin(x) + 0.3 * rng.normal(size=n)
+
+
+def heavy_tailed(n):
+    """Heavy-tailed x."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_t(5, n)
+    return x, np.tanh(2 * x) + (0.1 + 0.2 * abs(x)) * rng.normal(size=n)
 
 
 def conditional_means(x, y, **options):
@@ -31,7 +39,7 @@ def dense_means(x, y, gamma, regularization):
     return y @ weights / weights.sum(axis=0)
 
 
-def conditional(path):
+def conditional(pairs):
     x, y = pairs(4000)
     model = kwnb.ConditionalEmbedding(x, y)
     chosen = {name: getattr(model, name) for name in ("kernel_x", "kernel_y", "regularization")}
@@ -40,15 +48,17 @@ def conditional(path):
     for settings, options in (("kernels and λ given", chosen), ("choosing them too", {})):
         ours = warm_seconds(lambda options=options: conditional_means(x, y, **options))
         note = f"means off by {abs(conditional_means(x, y, **options) - dense_means(*dense)).max():.0e}"
-        faster(f"conditional, 4,000 pairs, 100 queries, {settings}", ours, "dense Cholesky", theirs, 20, note)
+        yield faster(
+            f"conditional, 4,000 pairs, 100 queries, {settings}", ours, "dense Cholesky", theirs, 20, note
+        )
 
 
-def large_conditional(path):
+def large_conditional(pairs):
     tenth, data = pairs(20_000), pairs(200_000)
     ours = warm_seconds(lambda: conditional_means(*data), budget=3)
     theirs = warm_seconds(lambda: conditional_means(*tenth))
     note = f"{peak_megabytes(lambda: conditional_means(*data)):.0f} MB above the data (limit 1,000)"
-    at_most("conditional, 200,000 pairs, 100 queries", ours, "20,000 pairs", theirs, 10, note)
+    yield at_most("conditional, 200,000 pairs, 100 queries", ours, "20,000 pairs", theirs, 10, note)
 
 
-CASES = [conditional, large_conditional]
+CASES = [(case, uniform, heavy_tailed) for case in (conditional, large_conditional)]

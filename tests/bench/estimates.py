@@ -6,7 +6,9 @@ from scipy.stats import sem
 
 import kwnb
 
+from .distances import numpy_fid
 from .reference_figures import mmd_squared
+from .threads import long_job
 from .timing import at_most, baseline_seconds, peak_megabytes, product_seconds, seconds, shown, warm_seconds
 
 
@@ -20,27 +22,45 @@ def kid(kernel, X, Y):
     return np.mean(values), sem(values)
 
 
-def estimate(_):
-    X, Y = np.random.default_rng(0).standard_normal((2, 100_000, 256), np.float32)
-    Y += 0.05
-    tenth, ours = (
-        warm_seconds(lambda: kwnb.estimate(X[:10_000], Y[:10_000])),
-        seconds(lambda: kwnb.estimate(X, Y), 4),
-    )
-    found = kwnb.estimate(X, Y)
-    kernel = rbf_by_product(found.kernel.gamma)
-    note = "{:.3g} ± {:.1g}; MMD² as KID takes it, in NumPy, {:.3g} ± {:.1g} in {}".format(
-        found.squared, found.standard_error, *kid(kernel, X, Y), shown(seconds(lambda: kid(kernel, X, Y)))
-    )
-    at_most("`estimate`, 100,000 × 256 a side", ours, "matrix product", product_seconds(), 2, note)
-    note = f"{peak_megabytes(lambda: kwnb.estimate(X, Y)):.0f} MB above the data (limit 300)"
-    at_most("the same", ours, "10,000 a side", tenth, 12, note)
+def normal(rng, n, dimension):
+    """Normal features."""
+    return rng.standard_normal((n, dimension), np.float32)
 
 
-def reference(_):
+def classes(rng, n, dimension):
+    """Ten classes."""
+    widths = np.geomspace(1, 0.1, dimension, dtype=np.float32)
+    centres = normal(np.random.default_rng(1), 10, dimension)
+    return np.maximum(centres[rng.integers(10, size=n)] + 0.7 * normal(rng, n, dimension), 0) * widths
+
+
+def small_estimate(features):
     rng = np.random.default_rng(0)
-    widths = np.geomspace(1, 0.1, 384, dtype=np.float32)
-    X, Y = (widths * rng.standard_normal((n, 384), np.float32) for n in (50_000, 200))
+    X, Y = features(rng, 2000, 196), features(rng, 2000, 196) + 0.05
+    note = f"NumPy's FID takes {shown(baseline_seconds(lambda: numpy_fid(X, Y)))}"
+    ours = warm_seconds(lambda: kwnb.estimate(X, Y))
+    yield at_most("`estimate`, 2,000 × 196 a side", ours, "matrix product", product_seconds(), 0.06, note)
+
+
+def estimate(features):
+    rng = np.random.default_rng(0)
+    X, Y = features(rng, 100_000, 256), features(rng, 100_000, 256) + 0.05
+    tenth, found = warm_seconds(lambda: kwnb.estimate(X[:10_000], Y[:10_000])), kwnb.estimate(X, Y)
+    kernel = rbf_by_product(found.kernel.gamma)
+    note = "{:.3g} ± {:.1g}; MMD² as KID takes it, in NumPy, {:.3g} ± {:.1g} in {}; {:.0f} MB above the data".format(
+        found.squared,
+        found.standard_error,
+        *kid(kernel, X, Y),
+        shown(seconds(lambda: kid(kernel, X, Y))),
+        peak_megabytes(lambda: kwnb.estimate(X, Y)),
+    )
+    ours = yield from long_job("`estimate`, 100,000 × 256 a side", lambda: kwnb.estimate(X, Y), 1.5, note)
+    yield at_most("the same", ours, "10,000 a side", tenth, 12)
+
+
+def reference(features):
+    rng = np.random.default_rng(0)
+    X, Y = features(rng, 50_000, 384), features(rng, 200, 384)
     made, judge = warm_seconds(lambda: kwnb.Reference(X)), kwnb.Reference(X)
 
     def window():
@@ -54,7 +74,7 @@ def reference(_):
         f"many rows, takes {shown(by_hand)}"
     )
     case = "200 × 384 against a `Reference` of 50,000: estimate and 999 permutations"
-    at_most(case, warm_seconds(window), "matrix product", product_seconds(), 0.3, note)
+    yield at_most(case, warm_seconds(window), "matrix product", product_seconds(), 0.3, note)
 
 
-CASES = [estimate, reference]
+CASES = [(case, normal, classes) for case in (small_estimate, estimate, reference)]

@@ -38,9 +38,9 @@ def loss(device):
     calls.append(step(criteria[0], *normal_rows(8192, device)))
     ours, default, sinkhorn, energy, plain, larger = interleaved_seconds(*calls, rounds=15)
     note = f"energy distance {shown(energy)}; MMD {shown(plain)}"
-    faster("`loss` and its gradient, 1,024 × 256 a side", ours, "Sinkhorn", sinkhorn, 3, note)
-    faster("the same, with the default kernel", default, "Sinkhorn", sinkhorn, 3)
-    at_most("8,192 × 256 a side", larger, "1,024 a side", ours, 10)
+    print(faster("`loss` and its gradient, 1,024 × 256 a side", ours, "Sinkhorn", sinkhorn, 3, note))
+    print(faster("the same, with the default kernel", default, "Sinkhorn", sinkhorn, 3))
+    print(at_most("8,192 × 256 a side", larger, "1,024 a side", ours, 10))
     if x.is_cuda:
         torch.cuda.set_sync_debug_mode("error")  # any wait for the device now raises
         criteria[1](x.requires_grad_(), y).backward()
@@ -64,7 +64,7 @@ def estimate(device, n):
         f"they differ by {abs(found.squared - expected.squared):.0e}; KID {shown(seconds(lambda: kid(x, y)))}"
     )
     target = 1 if x.is_cpu else 20
-    faster(f"`kwnb.torch.estimate`, {n:,} × 256 a side", ours, "`kwnb.estimate`", host, target, note)
+    print(faster(f"`kwnb.torch.estimate`, {n:,} × 256 a side", ours, "`kwnb.estimate`", host, target, note))
 
 
 if __name__ == "__main__":

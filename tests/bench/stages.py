@@ -14,8 +14,8 @@ from kwnb._support import _threads
 from kwnb.gaussians import _bures, _expansions, _feature_costs, _summarising
 from kwnb.landmarks._nystrom import SUBSAMPLE_SIZE
 
-from . import hipc
-from .distances import digit_halves, from_arrays, hipc_samples
+from . import cohorts, hipc
+from .distances import digit_halves, from_arrays, hipc_pair
 from .timing import product_seconds, shown
 
 
@@ -82,8 +82,9 @@ def cases(path):
     yield "digits", lambda: from_arrays(*digits)
     yield "2-D, 1,000,000 a side", lambda: from_arrays(10, *million)
     if path:
-        pair, cells = hipc_samples(path), hipc.load(path)[0]
-        yield "HIPC, 6,000 cells each", lambda: from_arrays(hipc.GAMMA, *pair)
+        cohorts.PATHS["hipc"] = path
+        pair, cells = hipc_pair(), hipc.load(path)[0]
+        yield "HIPC, 6,000 cells each", lambda: from_arrays(*pair)
         yield "all HIPC pairs", lambda: kwnb.Cohort(cells, sample="sample", label="population").pairwise()
 
 

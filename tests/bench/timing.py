@@ -3,6 +3,7 @@
 import time
 import tracemalloc
 from timeit import timeit
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -42,10 +43,14 @@ def beside(call, baseline):
     return np.median([(seconds(call), baseline_seconds(baseline)) for _ in range(3)], axis=0)
 
 
-def product_seconds():
-    """The yardstick: one 4000 × 4000 float64 matrix product on every core."""
+def product():
+    """The yardstick: one 4000 × 4000 float64 matrix product."""
     A = np.random.default_rng(0).normal(size=(4000, 4000))
-    return seconds(lambda: A @ A, budget=4)
+    return lambda: A @ A
+
+
+def product_seconds():
+    return seconds(product(), budget=2.5)
 
 
 def peak_megabytes(call):
@@ -61,32 +66,38 @@ def shown(time_taken):
     return f"{time_taken:.3g} s" if time_taken >= 1 else f"{1000 * time_taken:.3g} ms"
 
 
-def row(case, ours, baseline, theirs, result, target, met, note=""):
-    cells = [
-        case,
-        shown(ours),
-        f"{baseline}, {shown(theirs)}",
-        result,
-        target + ("" if met else " **missed**"),
-        note,
-    ]
-    print("| " + " | ".join(cells) + " |", flush=True)
+class Row(NamedTuple):
+    case: str
+    ours: float
+    baseline: str
+    result: str
+    target: str
+    shortfall: float  # above 1 if the target is missed
+    note: str
+
+    @property
+    def verdict(self):
+        return self.target + " **missed**" * int(self.shortfall > 1)
+
+    def __str__(self):
+        return line(self.case, shown(self.ours), self.baseline, self.result, self.verdict, self.note)
+
+    def beside(self, data, other):
+        """This row with the name of its data set, and the result on the other one."""
+        results = self.result, other.result.split()[0] if other else ""
+        return line(self.case, data, shown(self.ours), self.baseline, *results, self.verdict, self.note)
+
+
+def line(*cells):
+    return "| " + " | ".join(cells) + " |"
 
 
 def faster(case, ours, baseline, theirs, target, note=""):
-    ratio = theirs / ours
-    row(
-        case,
-        ours,
-        baseline,
-        theirs,
-        f"{ratio:.3g}× faster",
-        f"{target}×",
-        ratio >= target,
-        note,
-    )
+    baseline, ratio = f"{baseline}, {shown(theirs)}", theirs / ours
+    return Row(case, ours, baseline, f"{ratio:.3g}× faster", f"{target}×", target / ratio, note)
 
 
 def at_most(case, ours, baseline, theirs, target, note=""):
-    ratio = ours / theirs
-    row(case, ours, baseline, theirs, f"{ratio:.2f}× its time", f"≤ {target}×", ratio <= target, note)
+    baseline, ratio = f"{baseline}, {shown(theirs)}", ours / theirs
+    result = f"{ratio:.{2 + (ratio < 0.1)}f}× its time"
+    return Row(case, ours, baseline, result, f"≤ {target}×", ratio / target, note)

@@ -43,15 +43,20 @@ def redraw_times(slider):
     return times
 
 
-def redraws(path, guides=GUIDES):
-    for guide in guides:
+def guides():
+    """Its guide's data."""
+    return GUIDES
+
+
+def redraws(data):
+    for guide in data():
         for explorer in explorers_of(guide):
             sliders = {name: c for name, c in explorer.controls.items() if "Slider" in type(c).__name__}
             times = {name: redraw_times(slider) for name, slider in sliders.items()}
             slowest = max(times, key=lambda name: np.median(times[name]))
             note = f"median for its slowest slider; longest of all {shown(max(map(max, times.values())))}"
             case = f"redraw, {guide.stem}, {explorer._title}: {slowest}"
-            at_most(case, np.median(times[slowest]), "limit", 0.2, 1, note)
+            yield at_most(case, np.median(times[slowest]), "limit", 0.2, 1, note)
 
 
-CASES = [redraws]
+CASES = [(redraws, guides)]
