@@ -100,17 +100,22 @@ def _subsample(masses: Floats, size: int) -> tuple[Indices, Floats]:
 SUBSAMPLE_SIZE = 8192
 
 
-def _subsample_by_residual(basis: Basis, points: Points, weights: Floats) -> tuple[Points, Floats]:
-    """Draw points in proportion to weight × residual, and return them with their importance weights."""
-
+def _weighted_residuals(basis: Basis, points: Points, weights: Floats) -> Floats:
     def residuals(rows: slice) -> Floats:
         features = basis.features(points[rows])
         return np.asarray(diagonal(basis.kernel, points[rows]) - np.einsum("ij,ij->j", features, features))
 
     parts = parallel_map(residuals, blocks(len(points), _block_size(len(basis.points))), "Finding outliers")
-    masses = weights * np.maximum(np.concatenate(parts), 1e-100)
+    return np.asarray(weights * np.maximum(np.concatenate(parts), 1e-100))
+
+
+def _extended(basis: Basis, points: Points, weights: Floats, rule: StoppingRule, allowed: float) -> Basis:
+    """Add landmarks from among these points, until their residual is half of what is allowed."""
+    masses = _weighted_residuals(basis, points, weights)
     rows, drawn = _subsample(masses, SUBSAMPLE_SIZE)
-    return points[rows], drawn * weights[rows] * (masses.sum() / masses[rows])
+    importance = drawn * weights[rows] * (masses.sum() / masses[rows])
+    extra = StoppingRule(0.0, rule.max_rank, floor=allowed / 2, precision=rule.precision)
+    return pivoted_cholesky(basis.kernel, points[rows], importance, extra, basis)[0]
 
 
 def _project_large(
@@ -121,16 +126,20 @@ def _project_large(
     allowed = rule.allowed_residual(
         float((np.einsum("ij,ij,j->i", features, features, drawn) - (features @ drawn) ** 2).sum())
     )
+    del features
+    if len(points) > 16 * SUBSAMPLE_SIZE and len(basis.points) < rule.max_rank:
+        rows, drawn = _subsample(weights, 2 * SUBSAMPLE_SIZE)  # these lie between the rows drawn above
+        excess = _weighted_residuals(basis, points[rows], drawn).sum() / allowed
+        if excess > 1:
+            rows, drawn = _subsample(weights, int(min(8 * excess * SUBSAMPLE_SIZE, len(points))))
+            basis = _extended(basis, points[rows], drawn, rule, allowed)
     while True:
-        del features
         projection = _project_all(basis, points, weights, rule.second_moment, allowed)
         allowed, rank = rule.allowed_residual(projection.variance), len(basis.points)
         met = projection.error(projection.variance) ** 2 <= allowed
         if met or rank >= rule.max_rank:
             return projection, met
-        subsample = _subsample_by_residual(basis, points, weights)
-        extra = StoppingRule(0.0, rule.max_rank, floor=allowed / 2, precision=rule.precision)
-        basis, features, _ = pivoted_cholesky(kernel, *subsample, extra, basis)
+        basis = _extended(basis, points, weights, rule, allowed)
         if len(basis.points) == rank:
             return projection, False
 

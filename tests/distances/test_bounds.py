@@ -8,7 +8,8 @@ import pytest
 from oracles import gaussian_squared, rbf
 from scipy.spatial.distance import cdist
 
-from kwnb import Embedding, Gaussian, Kernel, Linear, Mixture, barycenter, distance, transport
+from kwnb import RBF, Embedding, Gaussian, Kernel, Linear, Mixture, barycenter, distance, transport
+from kwnb.landmarks import _nystrom
 
 
 def on_the_line(x, p, y, q):
@@ -145,3 +146,17 @@ def test_input_space_at_the_ends_of_the_floats(dimension):
     ):
         with pytest.raises(ValueError, match="Rescale"):
             call()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("weighted", [False, True])
+def test_long_tails_are_met_in_one_pass_over_a_large_sample(weighted, monkeypatch):
+    rng, passes, project_all = np.random.default_rng(0), [], _nystrom._project_all
+    X, weights = rng.lognormal(0, 0.6, (150_000, 2)), rng.random(150_000) ** weighted
+    monkeypatch.setattr(_nystrom, "_project_all", lambda *given: passes.append(1) or project_all(*given))
+    large = Gaussian.from_samples(X, kernel=RBF(0.5), sample_weight=weights)
+    assert len(passes) == 1 and large.error**2 <= 1e-4 * large._summary.variance()
+    # The cost to a single point is 2 − 2 E k(x, point), for any covariance.
+    point = np.array([[4.0, 1.0]])
+    low, high = transport(large, Gaussian.from_samples(point, kernel=RBF(0.5))).bounds
+    assert low <= math.sqrt(2 - 2 * np.average(rbf(0.5)(X, point)[:, 0], weights=weights)) <= high
