@@ -18,6 +18,7 @@ LAYERS = [
 ALONE_MAY_IMPORT = {
     "ctypes": "_support",
     "numba": "_support kernels",
+    "llvmlite": "_support",
     "narwhals": "_inputs",
     "ot": "distances",
     "ipywidgets": "widgets",

@@ -14,15 +14,7 @@ import kwnb
 
 from . import cohorts, hipc
 from .threads import long_job, scaling
-from .timing import (
-    at_most,
-    beside,
-    faster,
-    peak_megabytes,
-    seconds,
-    shown,
-    warm_seconds,
-)
+from .timing import at_most, beside, faster, peak_megabytes, seconds, shown, warm_seconds
 
 
 def from_arrays(gamma, X, labels_x, Y, labels_y, **options):
@@ -31,19 +23,13 @@ def from_arrays(gamma, X, labels_x, Y, labels_y, **options):
     return kwnb.transport(a, kwnb.Mixture.from_samples(Y, labels_y, kernel=kernel), **options)
 
 
-EQUATION_13 = {}  # its time for each case. It is slow, so only the first data set measures it
-
-
 def against_numpy(case, gamma, data, target):
     kernel, exact = rbf_by_product(gamma), []
     ours, theirs = beside(
         lambda: from_arrays(gamma, *data).distance, lambda: exact.append(mixture_squared(kernel, *data))
     )
-    if (key := (case, len(data[0]))) not in EQUATION_13:
-        EQUATION_13[key] = shown(seconds(lambda: mixture_squared(kernel, *data, pair=equation_13)))
-    note = (
-        f"d² off by {abs(from_arrays(gamma, *data).squared - exact[0]):.0e}; Eq. 13 takes {EQUATION_13[key]}"
-    )
+    literal = seconds(lambda: mixture_squared(kernel, *data, pair=equation_13))
+    note = f"d² off by {abs(from_arrays(gamma, *data).squared - exact[0]):.0e}; Eq. 13 takes {shown(literal)}"
     return faster(case, ours, "careful NumPy", theirs, target, note)
 
 

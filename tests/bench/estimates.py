@@ -47,12 +47,11 @@ def estimate(features):
     X, Y = features(rng, 100_000, 256), features(rng, 100_000, 256) + 0.05
     tenth, found = warm_seconds(lambda: kwnb.estimate(X[:10_000], Y[:10_000])), kwnb.estimate(X, Y)
     kernel = rbf_by_product(found.kernel.gamma)
-    note = "{:.3g} ± {:.1g}; MMD² as KID takes it, in NumPy, {:.3g} ± {:.1g} in {}; {:.0f} MB above the data".format(
-        found.squared,
-        found.standard_error,
-        *kid(kernel, X, Y),
-        shown(seconds(lambda: kid(kernel, X, Y))),
-        peak_megabytes(lambda: kwnb.estimate(X, Y)),
+    mmd, error = kid(kernel, X, Y)
+    note = (
+        f"{found.squared:.3g} ± {found.standard_error:.1g}; MMD² as KID takes it, in NumPy, {mmd:.3g} ± "
+        f"{error:.1g} in {shown(seconds(lambda: kid(kernel, X, Y)))}; "
+        f"{peak_megabytes(lambda: kwnb.estimate(X, Y)):.0f} MB above the data (limit 300)"
     )
     ours = yield from long_job("`estimate`, 100,000 × 256 a side", lambda: kwnb.estimate(X, Y), 1.5, note)
     yield at_most("the same", ours, "10,000 a side", tenth, 12)

@@ -12,6 +12,8 @@ from scipy import stats
 
 import kwnb
 from kwnb import RBF, Cohort, Gaussian, Laplace, Linear, Mixture, Polynomial, estimate
+from kwnb._inputs import read_sample
+from kwnb.comparisons import _dependence, _minibatches
 
 
 def normal(rng, n, dimension, changed=False):
@@ -125,6 +127,33 @@ def test_intervals_cover_with_labels(moved_share):
     assert np.mean([low < moved_share * apart < high for low, high in (e.interval() for e in found)]) >= 0.9
     assert np.mean([e.standard_error for e in found]) < 2.5 * np.std(values)
     assert moved_share or abs(np.mean(values)) < 3 * stats.sem(values)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("spacing", [1, 0.25], ids=["apart", "overlapping"])
+def test_intervals_cover_with_enough_populations_for_pilots(spacing):
+    rng, weights, found = np.random.default_rng(0), [0.3, 0.25, 0.2, 0.15, 0.1], []
+    for _ in range(60):
+        (X, a), (Y, b) = gated(rng, 700, weights), gated(rng, 1500, weights)
+        X, Y = (Z - 4 * (1 - spacing) * labels[:, None] for Z, labels in ((X, a), (Y, b)))
+        found.append(estimate(X, Y, a, 9 - b, kernel=RBF(0.2), block_size=16))
+    values = [e.squared for e in found]
+    assert np.mean([low < 0 < high for low, high in (e.interval() for e in found)]) >= 0.9
+    assert abs(np.mean(values)) < 0.5 * np.mean([e.standard_error for e in found]) < 1.25 * np.std(values)
+
+
+@pytest.mark.parametrize("moved", [0, 3])
+def test_pilots_skip_most_costs_and_keep_the_estimate(moved, monkeypatch):
+    rng, in_full, cost = np.random.default_rng(0), [], _minibatches.debiased_cost
+    (X, a), (Y, b) = gated(rng, 3000, rng.dirichlet([9] * 8)), gated(rng, 5000, rng.dirichlet([9] * 7), moved)
+    monkeypatch.setattr(_minibatches, "debiased_cost", lambda *entry: in_full.append(1) or cost(*entry))
+    found = estimate(X, Y, a, b, kernel=RBF(0.02))
+    assert len(in_full) < 8 * 7 / 2
+    # Limits that no cost is below leave nothing to skip.
+    monkeypatch.setattr(_minibatches, "_pilots", lambda x, i, y, sizes: np.full((2, len(sizes)), -99.0))
+    expected = estimate(X, Y, a, b, kernel=RBF(0.02))
+    assert abs(found.squared - expected.squared) < 0.25 * expected.standard_error
+    assert found.standard_error == pytest.approx(expected.standard_error, rel=0.1)
 
 
 def rarely_far(rng, n, proportion):
@@ -286,6 +315,7 @@ def test_a_copy_is_at_zero_and_shared_rows_get_a_warning():
         ({"X": [0.0, 1, 2]}, r"'X' has too few points \(down to 3\).*at least 4"),
         ({"block_size": 30}, "'Y' has too few.*at least 60.*at most 25"),
         ({"block_size": 0}, "block_size"),
+        ({"n_jobs": 0}, "n_jobs"),
         ({"X": np.arange(5000), "Y": np.arange(5000), "block_size": 2000}, "at most 1,024"),
         ({"Y": np.ones((50, 2))}, "1 feature.* 2"),
         ({"X": np.ones(200), "Y": np.ones(200)}, "All rows are equal"),
@@ -469,3 +499,13 @@ def test_samples_that_are_paired_row_by_row_get_a_warning():
     X, noise = np.random.default_rng(0).normal(size=(2, 200, 200))
     with pytest.warns(kwnb.AccuracyWarning, match="far below 0"):
         estimate(X, 0.7 * X + 0.51**0.5 * noise)
+
+
+def test_the_two_nearest_rows_are_found_across_blocks():
+    rng = np.random.default_rng(0)
+    rows, skipped = rng.normal(size=(2049, 3)), np.append(rng.integers(2049, size=60), [2048, *[-1] * 39])
+    nearest, ratios = _dependence._ratio_test(Linear(), X := rows[skipped] + 0.01, read_sample(rows), skipped)
+    squared = ((X[:, None] - rows) ** 2).sum(axis=2)
+    squared[np.arange(61), skipped[:61]] = np.inf
+    assert np.array_equal(nearest, squared.argmin(axis=1))
+    np.testing.assert_allclose(ratios, np.divide(*np.sort(squared)[:, :2].T), rtol=1e-9)

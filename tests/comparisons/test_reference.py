@@ -325,6 +325,7 @@ X = np.random.default_rng(0).normal(size=(100, 2))
     [
         (lambda: Reference(X[:63]), "block_size=32 needs at least 64"),
         (lambda: Reference(X, n_points=10), "n_points, for block_size=32"),
+        (lambda: Reference(X, n_jobs=0), "n_jobs"),
         (lambda: Reference(iter([])), "X has no rows"),
         (lambda: Reference(iter(X)), "Chunk 0 of X is not a table"),
         (lambda: Reference(iter([(X, np.arange(100))])), "Yield the features alone"),

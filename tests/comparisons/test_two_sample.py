@@ -271,6 +271,7 @@ def test_pooled_clusters_keep_a_label_for_omitted_rows():
         ({"statistic": "energy"}, "statistic must be one of"),
         ({"n_permutations": 0}, "n_permutations"),
         ({"rank": 0}, "rank"),
+        ({"n_jobs": 0}, "n_jobs"),
         ({"Y": np.ones((45, 3))}, "2 feature.* 3"),
         ({"Y": np.full((45, 2), np.nan)}, "Y .* row 0, column 0.*omit"),
         ({"X": np.arange(12000.0).reshape(-1, 2), "labels_x": ["B"] * 6000, "rank": None}, "GB.*lower rank"),

@@ -20,7 +20,7 @@ from scipy.optimize import linprog
 from sklearn.datasets import load_digits, make_circles, make_moons
 
 from kwnb import RBF, Gaussian, Laplace, Linear, Matern, Mixture, Polynomial, distance, mmd, transport
-from kwnb.distances import exact_plan
+from kwnb.distances import exact_plan, optimal_costs
 
 SMALL = REFERENCE["small"]
 KERNELS = [RBF(0.7), Laplace(0.5), Matern(2.5, 1), Polynomial(2, 0.5, 1), Linear()]
@@ -242,3 +242,14 @@ def test_plans_agree_with_a_linear_program(shape):
         potentials = cost - reduced  # a term for each row plus one for each column
         np.testing.assert_allclose(np.diff(np.diff(potentials).T), 0, atol=1e-12)
         assert plan.min() >= 0 and reduced.min() > -1e-12 and abs(reduced[plan > 0]).max() < 1e-12
+
+
+@pytest.mark.parametrize("shape", [(1, 4), (2, 2), (3, 7), (6, 6)])
+@pytest.mark.parametrize("n", [5, 1000], ids=["empty populations and ties", "steady weights"])
+def test_the_costs_of_many_plans_that_share_their_cost_matrix(shape, n):
+    rng = np.random.default_rng(0)
+    P, Q = (rng.multinomial(n, rng.dirichlet([5] * k), 25) / n for k in shape)
+    cost = rng.normal(size=shape).round(1)
+    margins = np.vstack([np.eye(shape[0]).repeat(shape[1], axis=1), np.tile(np.eye(shape[1]), shape[0])])
+    expected = [linprog(cost.ravel(), A_eq=margins, b_eq=[*p, *q]).fun for p, q in zip(P, Q)]
+    np.testing.assert_allclose(optimal_costs(P, Q, cost), expected, rtol=0, atol=1e-12)

@@ -5,7 +5,7 @@ import pytest
 from scipy.linalg import svdvals
 
 from kwnb import Gaussian, Linear, transport
-from kwnb.gaussians import _coordinates
+from kwnb.gaussians import _bures, _coordinates
 
 
 def by_rotation(X, Y):
@@ -54,3 +54,13 @@ def test_weights_count_as_repeats():
     found = Gaussian.from_samples(X, kernel=Linear(), sample_weight=counts)
     np.testing.assert_allclose(found.cov, np.cov(X.T, fweights=counts, bias=True), rtol=0, atol=1e-13)
     np.testing.assert_allclose(found.mean, np.average(X, 0, counts), rtol=0, atol=1e-13)
+
+
+def test_two_samples_of_one_distribution_need_no_svd(monkeypatch):
+    X, Y = np.random.default_rng(0).normal(size=(2, 3000, 200)) * np.geomspace(1, 0.05, 200) + 0.4
+    for module, name in ((_bures, "exact_cross_term"), (_coordinates, "_stable_bures")):
+        monkeypatch.delattr(module, name)
+    found = transport(*(Gaussian.from_samples(Z, kernel=Linear()) for Z in (X, Y))).squared
+    A, B = (np.linalg.cholesky(np.cov(Z.T, bias=True)) for Z in (X, Y))
+    bures = (A**2).sum() + (B**2).sum() - 2 * svdvals(A.T @ B).sum()
+    assert found == pytest.approx(((X.mean(axis=0) - Y.mean(axis=0)) ** 2).sum() + bures, rel=1e-10)

@@ -5,7 +5,7 @@ from kwnb.gaussians._bures import nuclear_norms, root_trace
 
 
 @pytest.mark.parametrize(
-    "shape", [(70, 1, 1), (9, 2, 5), (40, 32, 32), (130, 17, 6), (8, 6, 61), (3, 90, 90)]
+    "shape", [(70, 1, 1), (9, 2, 5), (40, 32, 32), (130, 17, 6), (8, 6, 61), (3, 90, 90), (5, 128, 128)]
 )
 @pytest.mark.parametrize("scale", [1e-60, 1, 1e100])
 def test_stacked_singular_values_agree_with_lapack(shape, scale):
@@ -13,7 +13,7 @@ def test_stacked_singular_values_agree_with_lapack(shape, scale):
     stack = scale * rng.normal(size=shape) * np.exp(-2 * rng.random((shape[0], 1, 1)) * np.arange(shape[2]))
     stack[0], stack[1], stack[2] = 0, scale, scale * np.eye(*shape[1:])
     expected = np.linalg.svd(stack, compute_uv=False).sum(axis=1)
-    np.testing.assert_allclose(nuclear_norms(stack), expected, rtol=1e-11)
+    np.testing.assert_allclose(nuclear_norms(stack), expected, rtol=1e-13)
 
 
 @pytest.mark.slow

@@ -65,6 +65,12 @@ def test_median_heuristic():
     assert RBF.from_data(Y).gamma == pytest.approx(1 / np.median(pdist(Y, "sqeuclidean")), rel=0.05)
 
 
+@pytest.mark.parametrize("shape", [(2, 1), (3, 2), (4, 2), (500, 3), (998, 40), (1000, 200)])
+def test_the_median_is_exact_so_that_saved_kernels_stay_equal(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    assert RBF.from_data(X).gamma == 1 / np.median(pdist(X, "sqeuclidean"))
+
+
 @pytest.mark.parametrize("copies", [60, 100_000])
 def test_median_heuristic_with_mostly_equal_rows(copies):
     X = np.vstack([np.zeros((copies, 2)), np.random.default_rng(0).normal(size=(5, 2))])

@@ -142,6 +142,38 @@ def test_each_limit_caps_the_pool_and_blas(limit, n, four_cores):
     assert nested_work(4) == (4, 4)
 
 
+def test_inner_work_stays_on_its_thread_while_outer_tasks_wait(four_cores, monkeypatch):
+    shared, run = [], _threads._run
+    monkeypatch.setattr(_threads, "_run", lambda group, bar: (shared.append(group.tasks[0]), run(group, bar)))
+    with thread_limit(1):
+        assert parallel_map(lambda k: parallel_map(abs, [k, -k]), range(1, 6)) == [
+            [k, k] for k in range(1, 6)
+        ]
+    assert shared == [1, 5]  # the outer tasks, and the inner ones of the last
+
+
+def test_idle_threads_join_the_inner_work_of_a_few_tasks(four_cores):
+    census = Census(4)
+    parallel_map(lambda _: parallel_map(census, range(50)), range(2))
+    assert len(census.threads) == 4
+
+
+def test_a_sum_is_taken_in_order_whichever_task_ends_first(four_cores):
+    rng = np.random.default_rng(0)
+    terms, delays = rng.normal(size=(60, 20)) * 10.0 ** rng.integers(-8, 8, (60, 20)), rng.random(60) / 300
+    found = _threads.parallel_sum(lambda k: time.sleep(delays[k]) or terms[k].copy(), range(60))
+    assert np.array_equal(found, sum(terms)) and not np.array_equal(found, sum(terms[::-1]))
+
+
+def test_a_sum_does_not_keep_its_terms():
+    tracemalloc.start()
+    with thread_limit(1):
+        total = _threads.parallel_sum(lambda _: np.ones(100_000), range(100))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (total == 100).all() and peak < 4 * total.nbytes
+
+
 @pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
 def test_the_environment_caps_the_pool(variable, four_cores, monkeypatch):
     monkeypatch.setenv(variable, "2")
