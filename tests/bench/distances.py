@@ -152,8 +152,8 @@ def falling_widths():
     return np.random.default_rng(0).normal(size=(2, 10_000, 2048)) * np.geomspace(1, 0.05, 2048) + 0.4
 
 
-def many_features(data):
-    (X, Y), case, found, expected = data(), "`Linear()`, 10,000 × 2,048 a side", [], []
+def many_features(data, case="`Linear()`, 10,000 × 2,048 a side"):
+    (X, Y), found, expected = data(), [], []
 
     def from_features():
         found.append(kwnb.distance(*(kwnb.Gaussian.from_samples(Z, kernel=kwnb.Linear()) for Z in (X, Y))))
@@ -162,6 +162,25 @@ def many_features(data):
     note = f"d² off by {abs(found[0] ** 2 / expected[0] - 1):.0e} of itself"
     yield faster(case, ours, "NumPy's FID", theirs, 1.5, note)
     yield scaling(case, from_features)
+
+
+def rotated(widths):
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(2, 10_000, 2048)) * widths @ np.linalg.qr(rng.normal(size=(2048, 2048)))[0]
+
+
+def geometric_spectrum():
+    """Geometric spectrum."""
+    return rotated(np.geomspace(1, 0.01, 2048))
+
+
+def power_law():
+    """Power law."""
+    return rotated(np.arange(1, 2049) ** -0.75)
+
+
+def correlated_features(data):
+    yield from many_features(data, "the same, ill-conditioned")
 
 
 def million(data):
@@ -211,6 +230,7 @@ CASES = [
     (one_component, digit_halves, log_normal),
     (input_space, round_gaussians, long_gaussians),
     (many_features, rectified, falling_widths),
+    (correlated_features, geometric_spectrum, power_law),
     (million, moons, skewed_clusters),
     (first_call, two_features, fifty_features),
 ]
