@@ -53,7 +53,7 @@ def _costs(kernel: Kernel, X: Points, Y: Points, m: int, partners: Indices, mean
     moments_x, moments_y = (diagonal(kernel, Z).reshape(-1, m).sum(axis=1) / m for Z in (X, Y))
     tiles, cross_terms = np.empty((size * width, m, m)), np.empty(size * width)
     # Where nearly all pairs are wanted, one Gram matrix serves all the minibatches of X.
-    step = size if partners[-1, -1] < 1.5 * width else max(2, 64 // m, width // 4)
+    step = size if partners[-1, -1] < 1.5 * width else max(3, 96 // m, width // 4)
     for run in blocks(size, step):
         first, last = partners[run.start, 0], partners[run.stop - 1, -1]
         pairs = slice(run.start * width, run.stop * width)

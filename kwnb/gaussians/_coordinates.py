@@ -172,8 +172,8 @@ def _by_cholesky(points: Floats, weights: Floats, origin: Floats) -> tuple[Float
     # A wide covariance is one task, so that BLAS shares it out and no thread needs a copy.
     cov = parallel_sum(square, blocks(n, n if d > 512 else 6 * 768), "Covariance")
     variances, factor = cov.diagonal().copy(), semidefinite_factor(cov)
-    pivots = abs(factor).argmax(axis=0)
-    conditional = factor[pivots, np.arange(len(pivots))] ** 2
+    largest = factor.max(axis=0)  # a column's pivot is its largest entry
+    pivots, conditional = (factor == largest).argmax(axis=0), largest**2
     safe = len(pivots) == np.count_nonzero(variances) and (conditional > 1e-6 * variances[pivots]).all()
     return (origin + centre, factor) if safe else None
 
