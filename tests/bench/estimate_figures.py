@@ -79,6 +79,15 @@ def gates(options):
         )
 
 
+def random_labels(options):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(100):
+        X, Y = rng.normal(size=(1500, 5)), rng.normal(size=(2500, 5))
+        found.append(kwnb.estimate(X, Y, rng.integers(6, size=1500), rng.integers(6, size=2500)))
+    print(f"random labels: {np.mean([e.squared / e.standard_error for e in found]):.2f} standard errors")
+    print(f"{sum(low < 0 < high for low, high in (e.interval() for e in found))} of 100 intervals cover 0")
+
+
 def patients(options):
     table = cohorts.kidney(options.kidney)[0]
     cohort = kwnb.Cohort(table, sample="patient", scale="standard", min_points=16)
@@ -91,4 +100,4 @@ def patients(options):
 
 
 if __name__ == "__main__":
-    cohorts.run(__doc__, sizes, rare, gates, patients)
+    cohorts.run(__doc__, sizes, rare, gates, random_labels, patients)
