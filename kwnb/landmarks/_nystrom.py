@@ -100,18 +100,15 @@ def _subsample(masses: Floats, size: int) -> tuple[Indices, Floats]:
 SUBSAMPLE_SIZE = 8192
 
 
-def _weighted_residuals(basis: Basis, points: Points, weights: Floats) -> Floats:
+def _extended(basis: Basis, points: Points, weights: Floats, rule: StoppingRule, allowed: float) -> Basis:
+    """Add landmarks from among these points, until their residual is half of what is allowed."""
+
     def residuals(rows: slice) -> Floats:
         features = basis.features(points[rows])
         return np.asarray(diagonal(basis.kernel, points[rows]) - np.einsum("ij,ij->j", features, features))
 
     parts = parallel_map(residuals, blocks(len(points), _block_size(len(basis.points))), "Finding outliers")
-    return np.asarray(weights * np.maximum(np.concatenate(parts), 1e-100))
-
-
-def _extended(basis: Basis, points: Points, weights: Floats, rule: StoppingRule, allowed: float) -> Basis:
-    """Add landmarks from among these points, until their residual is half of what is allowed."""
-    masses = _weighted_residuals(basis, points, weights)
+    masses = weights * np.maximum(np.concatenate(parts), 1e-100)
     rows, drawn = _subsample(masses, SUBSAMPLE_SIZE)
     importance = drawn * weights[rows] * (masses.sum() / masses[rows])
     extra = StoppingRule(0.0, rule.max_rank, floor=allowed / 2, precision=rule.precision)
@@ -128,10 +125,10 @@ def _project_large(
     )
     del features
     if len(points) > 16 * SUBSAMPLE_SIZE and len(basis.points) < rule.max_rank:
-        rows, drawn = _subsample(weights, 2 * SUBSAMPLE_SIZE)  # these lie between the rows drawn above
-        excess = _weighted_residuals(basis, points[rows], drawn).sum() / allowed
-        if excess > 1:
-            rows, drawn = _subsample(weights, int(min(8 * excess * SUBSAMPLE_SIZE, len(points))))
+        left_out = 1 / (solve_lower(basis.cholesky, np.eye(len(basis.points))) ** 2).sum(axis=0)
+        excess = left_out.sum() / SUBSAMPLE_SIZE / allowed  # falls as 1 / the size of the subsample
+        if excess > 1 / 2:
+            rows, drawn = _subsample(weights, int(min(5 * excess * SUBSAMPLE_SIZE, len(points))))
             basis = _extended(basis, points[rows], drawn, rule, allowed)
     while True:
         projection = _project_all(basis, points, weights, rule.second_moment, allowed)
