@@ -69,8 +69,8 @@ def reference(features):
     by_hand = baseline_seconds(lambda: mmd_squared(kernel, X[:4096], Y, rng, 999))
     note = (
         f"{peak_megabytes(window):.0f} MB (limit 300); making the reference takes {shown(made)} and "
-        f"{peak_megabytes(lambda: kwnb.Reference(X)):.0f} MB; an MMD test in NumPy, at one width and on as "
-        f"many rows, takes {shown(by_hand)}"
+        f"{peak_megabytes(lambda: kwnb.Reference(X)):.0f} MB; an MMD test in NumPy, at one width and on "
+        f"4,096 of its rows, takes {shown(by_hand)}"
     )
     case = "200 × 384 against a `Reference` of 50,000: estimate and 999 permutations"
     yield at_most(case, warm_seconds(window), "matrix product", product_seconds(), 0.3, note)

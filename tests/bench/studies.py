@@ -111,7 +111,7 @@ def small_samples(data):
         return kwnb.Cohort(table, sample="patient", scale="standard").pairwise()
 
     with warnings.catch_warnings(action="ignore", category=kwnb.AccuracyWarning):  # of the unequal sizes
-        yield from long_job("all 200,661 pairs of those samples", all_pairs, 5)
+        yield from long_job("all 200,661 pairs of 634 small samples", all_pairs, 5)
 
 
 CASES = [
