@@ -169,10 +169,9 @@ def eigenvectors(S: Floats) -> tuple[Floats, Floats]:
 # %% ../../nbs/api/16_support/06_lapack.ipynb #897d47b1
 @jit
 def _unpivot(upper: Floats, order: NDArray[np.intc], factor: Floats) -> None:
-    for start in range(0, factor.shape[1], 8):  # a few rows of `upper` at a time, for the cache
-        for i in range(start, len(factor)):
-            for k in range(start, min(start + 8, i + 1, factor.shape[1])):
-                factor[order[i] - 1, k] = upper[k, i]
+    for i in range(len(factor)):
+        for k in range(min(i + 1, factor.shape[1])):
+            factor[order[i] - 1, k] = upper[k, i]
 
 
 def semidefinite_factor(S: Floats) -> Floats:

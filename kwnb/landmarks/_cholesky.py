@@ -41,6 +41,10 @@ class Basis:
         """Return the Nyström features L⁻¹k(Z, x), with one column for each point."""
         return solve_lower(self.cholesky, gram(self.kernel, self.points, X))
 
+    def whitener(self) -> Floats:
+        """Return L⁻¹."""
+        return solve_lower(self.cholesky, np.eye(len(self.points)))
+
     def coefficients(self, coordinates: Floats) -> Floats:
         """Convert columns of coordinates in this basis to coefficients on the landmarks' features φ(zᵢ)."""
         return solve_lower(self.cholesky, np.array(coordinates, order="C"), transposed=True)

@@ -23,7 +23,6 @@ from kwnb._support import (
     parallel_map,
     parallel_sum,
     serial_blas,
-    solve_lower,
 )
 from kwnb.kernels import Kernel, centre_rows, diagonal, gram
 from kwnb.landmarks._cholesky import Basis, pivoted_cholesky
@@ -78,7 +77,7 @@ def _project_all(
     basis: Basis, points: Points, weights: Floats, second_moment: float, allowed: float
 ) -> Projection:
     """Return the moments of all the points in this basis."""
-    whitener = solve_lower(basis.cholesky, np.eye(len(basis.points)))
+    whitener = basis.whitener()
     rows, subsample_weights = _subsample(weights, 512)
     values = gram(basis.kernel, basis.points, points[rows])
     shift = values @ subsample_weights
@@ -125,7 +124,7 @@ def _project_large(
     )
     del features
     if len(points) > 16 * SUBSAMPLE_SIZE and len(basis.points) < rule.max_rank:
-        left_out = 1 / (solve_lower(basis.cholesky, np.eye(len(basis.points))) ** 2).sum(axis=0)
+        left_out = 1 / (basis.whitener() ** 2).sum(axis=0)
         excess = left_out.sum() / SUBSAMPLE_SIZE / allowed  # falls as 1 / the size of the subsample
         if excess > 1 / 2:
             rows, drawn = _subsample(weights, int(min(5 * excess * SUBSAMPLE_SIZE, len(points))))

@@ -364,8 +364,8 @@ def group_test(
     study = Study(samples, design, orders, kernel, np.where(np.isinf(width), 0, width), centre, seed)
 
     largest_first = sorted(codes, key=lambda k: -counts[:, k].sum())  # so that the threads end together
-    found = parallel_map(partial(_test_state, study), largest_first, "Populations")
-    states = {k: found[largest_first.index(k)] for k in codes}
+    found = dict(zip(largest_first, parallel_map(partial(_test_state, study), largest_first, "Populations")))
+    states = {k: found[k] for k in codes}
     families = [f for state in states.values() if isinstance(state, State) for f in state.families]
     abundances = _test_abundance(study, counts, codes) if labelled else []
     if len(codes) > 1:
