@@ -45,9 +45,9 @@ gains = []
 for name in options.cases or CASES:
     for row, data, other in results(*CASES[name]):
         if isinstance(row, Row):
-            print(row.beside(data, other), flush=True)
+            print(row.with_other(data, other), flush=True)
         else:
-            gains.append(row.beside(data, other))
+            gains.append(row.with_other(data, other))
 if gains:
-    gains.append(threads.scaling("the matrix product itself", product()).beside("", None))
+    gains.append(threads.scaling("the matrix product itself", product()).with_other("", None))
     print("", line(*threads.HEADER), "|---" * len(threads.HEADER) + "|", *gains, sep="\n")

@@ -117,10 +117,8 @@ def long_gaussians(rng, size, dimension):
 
 def against_pot(gaussians, size, dimension, target):
     rng = np.random.default_rng(0)
-    (means, covs), weights = (
-        zip(*(gaussians(rng, size, dimension) for _ in "ab")),
-        rng.dirichlet([5] * size, 2),
-    )
+    means, covs = zip(*(gaussians(rng, size, dimension) for _ in "ab"))
+    weights = rng.dirichlet([5] * size, 2)
     a, b = (kwnb.Mixture(w, map(kwnb.Gaussian, m, c)) for w, m, c in zip(weights, means, covs))
     ours, theirs = beside(lambda: kwnb.distance(a, b), lambda: gmm_ot_loss(*means, *covs, *weights))
     note = f"d² off by {abs(kwnb.distance(a, b) ** 2 - gmm_ot_loss(*means, *covs, *weights)):.0e}"

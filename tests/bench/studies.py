@@ -16,7 +16,7 @@ from .timing import at_most, baseline_seconds, faster, peak_megabytes, product_s
 
 def bcrxl_cells(n=None):
     """BCR-XL."""
-    return cohorts.bcrxl(cohorts.path_of("bcrxl"))
+    return cohorts.bcrxl(cohorts.path_of("bcrxl"))  # its samples have n = 2,500 cells already
 
 
 def hipc_cells(n=None):
@@ -24,13 +24,8 @@ def hipc_cells(n=None):
     cells, _, samples = hipc.load(cohorts.path_of("hipc"))
     cells = cells.groupby("sample").sample(n, random_state=0) if n else cells
     # The test compares the patients within each lab, under the column names of BCR-XL.
-    described = {
-        ours: pd.Categorical(samples[theirs])[cells["sample"]] for ours, theirs in COVARIATES.items()
-    }
-    return cells.rename(columns={"sample": "file"}).assign(**described)
-
-
-COVARIATES = {"donor": "lab", "condition": "patient"}
+    donor, condition = (pd.Categorical(samples[key])[cells["sample"]] for key in ("lab", "patient"))
+    return cells.rename(columns={"sample": "file"}).assign(donor=donor, condition=condition)
 
 
 def exact_pairs(data):

@@ -61,7 +61,7 @@ class Scaling(NamedTuple):
     def shortfall(self):
         return 1.7 / self.gain
 
-    def beside(self, data, other):
+    def with_other(self, data, other):
         serial = np.clip(2 / self.gain - 1, 0, 1)  # by Amdahl's law
         most = 1 / (serial + (1 - serial) / (min(self.tasks, 16) if self.tasks > 1 else 16))
         gain = f"{self.gain:.2f}×" + " **missed**" * int(self.shortfall > 1)

@@ -82,7 +82,7 @@ class Row(NamedTuple):
     def __str__(self):
         return line(self.case, shown(self.ours), self.baseline, self.result, self.verdict, self.note)
 
-    def beside(self, data, other):
+    def with_other(self, data, other):
         """This row with the name of its data set, and the result on the other one."""
         results = self.result, other.result.split()[0] if other else ""
         return line(self.case, data, shown(self.ours), self.baseline, *results, self.verdict, self.note)

@@ -228,11 +228,16 @@ def test_a_result_works_where_its_arrays_are_read_only(kernel, tmp_path):
         np.testing.assert_allclose(ask(mapped), ask(result), rtol=1e-9)
 
 
+def margins_of(k, m):
+    """The matrix that takes a flattened k × m plan to its row sums and column sums."""
+    return np.vstack([np.kron(np.eye(k), np.ones(m)), np.tile(np.eye(m), k)])
+
+
 @pytest.mark.parametrize("shape", [(2, 2), (2, 7), (7, 2), (5, 6)])
 def test_plans_agree_with_a_linear_program(shape):
     """Whole-number weights and costs bring ties, and weights of 0."""
     rng = np.random.default_rng(0)
-    margins = np.vstack([np.kron(np.eye(shape[0]), np.ones(shape[1])), np.tile(np.eye(shape[1]), shape[0])])
+    margins = margins_of(*shape)
     for _ in range(60):
         p, q = (rng.multinomial(12, rng.dirichlet(np.ones(size))) / 12 for size in shape)
         cost = rng.integers(6, size=shape).astype(float)
@@ -250,6 +255,5 @@ def test_the_costs_of_many_plans_that_share_their_cost_matrix(shape, n):
     rng = np.random.default_rng(0)
     P, Q = (rng.multinomial(n, rng.dirichlet([5] * k), 25) / n for k in shape)
     cost = rng.normal(size=shape).round(1)
-    margins = np.vstack([np.eye(shape[0]).repeat(shape[1], axis=1), np.tile(np.eye(shape[1]), shape[0])])
-    expected = [linprog(cost.ravel(), A_eq=margins, b_eq=[*p, *q]).fun for p, q in zip(P, Q)]
+    expected = [linprog(cost.ravel(), A_eq=margins_of(*shape), b_eq=[*p, *q]).fun for p, q in zip(P, Q)]
     np.testing.assert_allclose(optimal_costs(P, Q, cost), expected, rtol=0, atol=1e-12)
