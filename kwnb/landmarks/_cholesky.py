@@ -215,7 +215,7 @@ class _Factorisation:
 
     def done(self) -> bool:
         enough = max(self.rule.tol_at(self.rank) * self.state[1], self.rule.absolute_tol)
-        return self.rank == len(self.chosen) or bool(self.rank and self.state[0] <= enough)
+        return self.rank == len(self.chosen) or bool(self.state[0] <= (enough if self.rank else 0))
 
     def add_in_cache(self, profile: Profile) -> None:
         points, rule = self.points, self.rule
@@ -276,6 +276,8 @@ def pivoted_cholesky(
         factor.add_in_cache(profile)
     while not factor.done() and factor.add_block():
         pass
+    if not factor.rank:  # every φ(x) is 0; one such landmark spares the callers an empty basis
+        return Basis(kernel, points[[factor.norms.argmin()]], np.eye(1)), np.zeros((1, len(points))), True
     features, new = factor.features[: factor.rank], factor.chosen[first : factor.rank]
     if is_user_defined(kernel):
         _check_norms(kernel, features, factor.norms)

@@ -123,7 +123,7 @@ def _project_large(
         float((np.einsum("ij,ij,j->i", features, features, drawn) - (features @ drawn) ** 2).sum())
     )
     del features
-    if len(points) > 16 * SUBSAMPLE_SIZE and len(basis.points) < rule.max_rank:
+    if len(points) > 16 * SUBSAMPLE_SIZE and len(basis.points) < rule.max_rank and allowed:
         left_out = 1 / (basis.whitener() ** 2).sum(axis=0)
         excess = left_out.sum() / SUBSAMPLE_SIZE / allowed  # falls as 1 / the size of the subsample
         if excess > 1 / 2:

@@ -10,7 +10,19 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.gaussian_process import kernels as sklearn_kernels
 from sklearn.metrics.pairwise import polynomial_kernel
 
-from kwnb import RBF, Gaussian, Kernel, Laplace, Linear, Matern, Mixture, Polynomial, distance, transport
+from kwnb import (
+    RBF,
+    Gaussian,
+    Kernel,
+    Laplace,
+    Linear,
+    Matern,
+    Mixture,
+    Polynomial,
+    distance,
+    transport,
+    two_sample_test,
+)
 from kwnb.kernels import _gram
 
 DIRECT = {
@@ -177,3 +189,32 @@ def test_own_kernels_are_compared_by_what_they_hold(kind, wrap):
 def test_the_exponential_also_runs_as_plain_python(x):
     """As it does under NUMBA_DISABLE_JIT=1."""
     assert _gram._exp_minus.py_func(x) == pytest.approx(np.exp(-x), rel=1e-15, abs=0)
+
+
+class Exceedances(Kernel):
+    """The inner product of the amounts by which coordinates exceed 4."""
+
+    def __call__(self, X, Y=None):
+        return (X - 4).clip(0) @ ((X if Y is None else Y) - 4).clip(0).T
+
+    def diag(self, X):
+        return ((X - 4).clip(0) ** 2).sum(axis=1)
+
+
+@pytest.mark.parametrize("n_exceeding", [0, 1])
+@pytest.mark.parametrize("n", [100, 20_000, 140_000])  # one size for each way of choosing landmarks
+def test_a_kernel_may_vanish_on_all_or_nearly_all_of_a_sample(n, n_exceeding):
+    rng, kernel = np.random.default_rng(0), Exceedances()
+    X, Y = rng.uniform(size=(n, 1)), rng.normal(4, size=(50, 1))
+    X[:n_exceeding] = 9
+    x, y = (X - 4).clip(0), (Y - 4).clip(0)
+    found = distance(*(Gaussian.from_samples(Z, kernel=kernel) for Z in (X, Y)))
+    assert found == pytest.approx(np.hypot(x.mean() - y.mean(), x.std() - y.std()), rel=1e-9)
+
+
+def test_a_population_may_be_at_the_origin_of_a_homogeneous_kernel():
+    X, Y = np.random.default_rng(0).normal(size=(2, 80, 2))
+    X[:40] = Y[:40] = 0
+    labels = np.repeat(["empty", "full"], 40)
+    found = two_sample_test(X, Y, labels, labels, kernel=Polynomial(2, 1, 0), random_state=0)
+    assert found.by_component.loc["empty", ["location", "shape", "pvalue"]].tolist() == [0, 0, 1]
