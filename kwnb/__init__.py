@@ -46,6 +46,7 @@ if TYPE_CHECKING:
         Linear as Linear,
         Matern as Matern,
         Polynomial as Polynomial,
+        TableKernel as TableKernel,
     )
     from .mixtures import Mixture as Mixture
     from .storage import load as load, save as save
@@ -60,7 +61,7 @@ if TYPE_CHECKING:
 
 # Names resolve on first use, because importing Numba, pandas, POT and scikit-learn takes seconds.
 _EXPORTS = {
-    "kernels": "Kernel Laplace Linear Matern Polynomial RBF",
+    "kernels": "Kernel Laplace Linear Matern Polynomial RBF TableKernel",
     "gaussians": "Gaussian",
     "mixtures": "Mixture",
     "distances": "Transport distance mmd sinkhorn_divergence transport",

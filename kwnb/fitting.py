@@ -41,11 +41,10 @@ from kwnb._support import Floats, Indices, serial_blas, thread_limit
 from kwnb.kernels import (
     RBF,
     Kernel,
-    Radial,
+    check_column_order,
     default_kernel,
     default_takes_vectors,
     gram,
-    is_built_in,
     median_gamma,
     takes_vectors,
 )
@@ -86,7 +85,7 @@ def _best_em(
         GaussianMixture(size, n_init=n_init, init_params=start, random_state=rng)
         for start in ("kmeans", "random")
     ]
-    if isinstance(kernel, Radial) and size > 1:
+    if kernel._is_radial and size > 1:
         models.append(_started_from(trial, _spectral_labels(kernel, points[rows], size, rng), rng))
     fitted = [model.set_params(max_iter=500).fit(trial) for model in models if model.n_components == size]
     return max(fitted, key=lambda model: model.score(trial)).set_params(warm_start=True).fit(scores)
@@ -217,6 +216,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         vectors = default_takes_vectors(self.kernel)
         X = self._validated(X, True) if vectors else X
         table = read_sample(X, vectors=vectors, nan_policy=self.nan_policy).table
+        check_column_order(table, self.kernel, "X")
         sorted_points, order = table.points, None
         if table.points.ndim == 2:
             sorted_points = table.points.take(order := _canonical_columns(table), axis=1)
@@ -231,7 +231,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         em_kernel = self.kernel or RBF(median_gamma(Table(sorted_points), check_scales=False))
         as_given = distinct if order is None else distinct.take(order.argsort(), axis=1)
         self._like = Table(as_given[:1].copy(), table.columns)
-        self._columns = order if is_built_in(kernel) else None  # the order in which the kernel gets them
+        self._columns = order if kernel._is_built_in else None  # the order in which the kernel gets them
         self._axes = principal_axes(
             em_kernel, self._arranged(as_given), repeats / repeats.sum(), n_axes, rule_for_em(n_axes)
         )

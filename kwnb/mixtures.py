@@ -27,12 +27,11 @@ from kwnb._inputs import (
     listed,
     read_accuracy,
     read_only,
-    read_sample,
     read_weights,
 )
 from kwnb._support import MAX_RANK, Floats, card, thread_limit
 from kwnb.gaussians import UNKNOWN, Gaussian, Origin, Summary, comparable, gaussian_of, summarise
-from kwnb.kernels import Kernel, MeanElement, mean_element, takes_vectors, warn_if_outliers_decide
+from kwnb.kernels import Kernel, MeanElement, mean_element, read_summarised
 
 # %% ../nbs/api/04_mixtures.ipynb #ff7816da
 class Mixture:
@@ -97,7 +96,7 @@ class Mixture:
         sample_weight: Any = None,
         tol: float | None = None,
         max_rank: int = MAX_RANK,
-        nan_policy: NanPolicy = "raise",
+        nan_policy: NanPolicy = "keep",
     ) -> "Mixture":
         """Fit a Gaussian to the rows of each label. The other options are those of `Gaussian.from_samples`.
 
@@ -119,11 +118,8 @@ class Mixture:
         Mixture
             Within `error` of the exact one.
         """
-        sample = read_sample(
-            X, labels, sample_weight, weights, vectors=takes_vectors(kernel), nan_policy=nan_policy
-        )
-        warn_if_outliers_decide(kernel, sample)
-        return mixture_of(sample, kernel, read_accuracy(tol, max_rank))
+        sample = read_summarised(kernel, X, labels, sample_weight, weights, nan_policy=nan_policy)
+        return mixture_of(sample, kernel._inner, read_accuracy(tol, max_rank))
 
     @classmethod
     def from_sklearn(cls, model: Any) -> "Mixture":
@@ -209,7 +205,7 @@ class Mixture:
         columns = next((part.table.columns for part in parts if part.table.columns), None)
         table = Table(np.concatenate([part.table.points for part in parts]), columns)
         coefficients = np.concatenate([weight * p.coefficients for weight, p in zip(self._weights, parts)])
-        return mean_element(self.kernel, table, coefficients)
+        return mean_element(parts[0].kernel, table, coefficients)
 
     def __repr__(self) -> str:
         return f"Mixture(names=[{listed(self._names, 4)}], kernel={self.kernel!r}, error={self.error:.2g})"

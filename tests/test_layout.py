@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[1]
 # Each may import from those before it.
 LAYERS = [
     *("_support", "_inputs", "kernels", "landmarks", "gaussians", "mixtures", "distances", "barycenters"),
-    *("fitting", "embeddings", "comparisons", "studies", "storage", "widgets", "datasets", "__main__"),
+    *("fitting", "embeddings", "_testing", "comparisons", "studies", "storage", "widgets", "datasets"),
+    "__main__",
     "torch",  # last, so that nothing else needs PyTorch
 ]
 ALONE_MAY_IMPORT = {

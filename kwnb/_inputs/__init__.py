@@ -23,10 +23,20 @@ from kwnb._inputs._arguments import (
     real_array as real_array,
 )
 from kwnb._inputs._chunks import (
-    IndexedTable as IndexedTable,
-    random_rows as random_rows,
+    IndexedSample as IndexedSample,
+    Reading as Reading,
     read_batch as read_batch,
+    read_indexed_pair as read_indexed_pair,
     read_subsample as read_subsample,
+)
+from kwnb._inputs._columns import (
+    Levels as Levels,
+    are_dates as are_dates,
+    check_not_numbers as check_not_numbers,
+    check_spellings as check_spellings,
+    level_codes as level_codes,
+    levels_named as levels_named,
+    pooled_levels as pooled_levels,
 )
 from kwnb._inputs._labels import (
     check_one_label as check_one_label,
@@ -44,6 +54,7 @@ from kwnb._inputs._ordering import (
     canonical_order as canonical_order,
     distinct_rows as distinct_rows,
     merge_rows as merge_rows,
+    pooled_points as pooled_points,
     pooled_subsample as pooled_subsample,
     row_ranks as row_ranks,
     systematic_sample as systematic_sample,
@@ -53,6 +64,7 @@ from kwnb._inputs._samples import (
     NanPolicy as NanPolicy,
     Part as Part,
     Sample as Sample,
+    as_rows as as_rows,
     check_paired as check_paired,
     equal_weights as equal_weights,
     populations as populations,
@@ -62,6 +74,7 @@ from kwnb._inputs._samples import (
     read_queries as read_queries,
     read_sample as read_sample,
     read_samples as read_samples,
+    with_columns_of as with_columns_of,
 )
 from kwnb._inputs._tables import (
     Points as Points,

@@ -40,7 +40,7 @@ def _are_small_integers(labels: Any) -> bool:
     return bool(values.min() >= 0 and values.max() < 4096)
 
 
-def _is_missing(name: Any) -> bool:
+def is_missing(name: Any) -> bool:
     return not name.strip() if isinstance(name, str | bytes) else isinstance(name, float) and math.isnan(name)
 
 
@@ -53,7 +53,7 @@ def encode(labels: Any) -> tuple[Indices, Names]:
     codes, distinct = pd.factorize(labels if hasattr(labels, "dtype") else pd.Series(list(labels)))
     distinct = pd.Index(distinct) if distinct.dtype.kind in "mM" else distinct  # item() would give integers
     found = [name.item() if getattr(name, "ndim", None) == 0 else name for name in distinct]
-    names = sorted_names([name for name in dict.fromkeys(found) if not _is_missing(name)])
+    names = sorted_names([name for name in dict.fromkeys(found) if not is_missing(name)])
     position = {name: index for index, name in enumerate(names)}
     return np.array([position.get(name, -1) for name in found] + [-1])[codes], tuple(names)
 
@@ -64,18 +64,22 @@ def rows_by_code(codes: Indices, n_codes: int) -> list[Indices]:
     return np.split(order, np.bincount(codes, minlength=n_codes).cumsum()[:-1])
 
 # %% ../../nbs/api/15_inputs/04_labels.ipynb #8a4d9554
-def warn_of_look_alikes(names: Names, what: str = "Labels") -> None:
+def look_alikes(names: Names) -> list[list[Hashable]]:
+    """Find the groups of names that differ only in case, spacing, invisible characters or type."""
     spellings = defaultdict(list)
     for name in names:
         words = unicodedata.normalize("NFKC", str(name)).casefold().split()
         spellings["".join(filter(str.isprintable, " ".join(words)))].append(name)
-    for group in spellings.values():
-        if len(group) > 1:
-            warn(
-                f"{what} {listed(group)} differ only in case, spacing or type, and are kept apart. "
-                "If they mean the same, give them one spelling.",
-                UserWarning,
-            )
+    return [group for group in spellings.values() if len(group) > 1]
+
+
+def warn_of_look_alikes(names: Names, what: str = "Labels") -> None:
+    for group in look_alikes(names):
+        warn(
+            f"{what} {listed(group)} differ only in case, spacing or type, and are kept apart. "
+            "If they mean the same, give them one spelling.",
+            UserWarning,
+        )
 
 
 def warn_of_label_column(table: Table, rows: Indices, codes: Indices, names: Names, name: str) -> None:

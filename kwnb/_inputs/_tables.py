@@ -101,14 +101,14 @@ def first_non_number(column: pd.Series) -> tuple[Any, Any] | None:
     return next((entry for entry in entries if not isinstance(entry[1], Real | Decimal | np.bool_)), None)
 
 
-def _check_names(frame: pd.DataFrame, name: str) -> None:
+def check_names(frame: pd.DataFrame, name: str) -> None:
     if frame.columns.has_duplicates:
         repeated = listed(list(frame.columns[frame.columns.duplicated()]))
         raise ValueError(f"{name} has more than one column called {repeated}. Rename or drop them.")
 
 
-def _frame_values(frame: pd.DataFrame, name: str, widen: bool = True) -> Points:
-    _check_names(frame, name)
+def frame_values(frame: pd.DataFrame, name: str, widen: bool = True) -> Points:
+    check_names(frame, name)
     dtypes = set(frame.dtypes)
     if any(isinstance(dtype, pd.SparseDtype) for dtype in dtypes):
         check_dense_size(frame.shape, name)
@@ -134,9 +134,9 @@ def unpacked(X: Any, name: str, vectors: bool = True) -> Any:
 
 def _vectors(X: Any, name: str) -> Table:
     if isinstance(X, pd.DataFrame):
-        return Table(np.ascontiguousarray(_frame_values(X, name)), tuple(X.columns))
+        return Table(np.ascontiguousarray(frame_values(X, name)), tuple(X.columns))
     if isinstance(X, pd.Series):
-        X = _frame_values(X.to_frame(), name)
+        X = X.tolist() if len(X) and np.ndim(X.iloc[0]) else frame_values(X.to_frame(), name)
     try:
         array = np.asarray(X)
     except ValueError:
@@ -145,7 +145,7 @@ def _vectors(X: Any, name: str) -> Table:
         found = f"shape {array.shape}" if array.ndim else f"a single {type(X).__name__}"
         raise ValueError(f"{name} must have one row a point and one column a feature; got {found}.")
     if array.dtype.kind not in "biuf":
-        array = _frame_values(pd.DataFrame(np.asarray(X, dtype=object)), name)
+        array = frame_values(pd.DataFrame(np.asarray(X, dtype=object)), name)
     return Table(np.ascontiguousarray(array[:, None] if array.ndim == 1 else array, dtype=np.float64))
 
 # %% ../../nbs/api/15_inputs/03_tables.ipynb #dba64cf1
@@ -175,7 +175,7 @@ def as_table(X: Any, name: str, *, vectors: bool = True, widen: bool = True) -> 
     if not widen and isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf":
         table = Table(np.asarray(X))
     elif not widen and isinstance(X, pd.DataFrame):
-        table = Table(_frame_values(X, name, widen=False), tuple(X.columns))
+        table = Table(frame_values(X, name, widen=False), tuple(X.columns))
     else:
         table = _vectors(X, name) if vectors else _vectors_or_objects(X, name)
     if table.points.size == 0:

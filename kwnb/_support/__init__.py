@@ -18,6 +18,7 @@ from kwnb._support._compiling import (
 from kwnb._support._display import (
     GREY as GREY,
     MAX_LABELS as MAX_LABELS,
+    PALE_GREY as PALE_GREY,
     axes as axes,
     card as card,
     colour as colour,
@@ -41,6 +42,7 @@ from kwnb._support._lapack import (
     thin_svd as thin_svd,
     tridiagonal as tridiagonal,
 )
+from kwnb._support._lazy import lazy as lazy
 from kwnb._support._limits import (
     ALWAYS_DENSE as ALWAYS_DENSE,
     MAX_BLOCK_SIZE as MAX_BLOCK_SIZE,
@@ -50,6 +52,8 @@ from kwnb._support._limits import (
     MAX_FILE_BYTES as MAX_FILE_BYTES,
     MAX_HEADER_BYTES as MAX_HEADER_BYTES,
     MAX_MEMBERS as MAX_MEMBERS,
+    MAX_PERMUTATIONS as MAX_PERMUTATIONS,
+    MAX_POPULATIONS as MAX_POPULATIONS,
     MAX_RANK as MAX_RANK,
     MAX_SAMPLES as MAX_SAMPLES,
     MAX_SCREENED as MAX_SCREENED,

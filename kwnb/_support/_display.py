@@ -25,13 +25,23 @@ if TYPE_CHECKING:
 
 # %% ../../nbs/api/16_support/07_display.ipynb #a656eada
 def card(
-    title: str, facts: Mapping[str, object], table: pd.DataFrame | None = None, note: str = "", rows: int = 30
+    title: str,
+    facts: Mapping[str, object],
+    table: pd.DataFrame | None = None,
+    note: str = "",
+    rows: int = 30,
+    *,
+    lead: str = "",
 ) -> str:
-    """Return HTML for a title, a line of facts, at most `rows` rows of a table, and a note."""
+    """Return HTML for a title, any leading sentences, a line of facts, at most `rows` rows of a table, and a note."""
     line = " &nbsp;·&nbsp; ".join(
         f"{escape(key)} <b>{escape(_formatted(value))}</b>" for key, value in facts.items()
     )
     parts = [f"<p><b>{escape(title)}</b><br>{line}</p>"]
+    if lead:
+        parts = [
+            f"<p><b>{escape(title)}</b><br>{'<br>'.join(map(escape, lead.splitlines()))}</p><p>{line}</p>"
+        ]
     if table is not None:
         numbered = isinstance(table.index, pd.RangeIndex) and table.index.name is None
         parts.append(
@@ -135,6 +145,7 @@ PALETTE = (
     *("#882255", "#999933", "#332288", "#44AA99"),
 )
 GREY = "#777777"
+PALE_GREY = "#BBBBBB"
 MAX_LABELS = 40  # as many names as a figure of the usual size has room for
 
 

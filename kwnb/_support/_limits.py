@@ -19,6 +19,8 @@ MAX_WEIGHTS = 250_000_000  # weights that one call of `given_each` returns: 2 GB
 # %% ../../nbs/api/16_support/02_limits.ipynb #ca9ff0c2
 MAX_BLOCK_SIZE = 1024  # points in a minibatch: each thread holds eight square matrices of that side
 MAX_SAMPLES = 5000  # samples in an atlas, a map or a group test, which hold a few matrices of that side
+MAX_PERMUTATIONS = 10**6  # of a test: a p-value of one in a million is as small as anyone needs
+MAX_POPULATIONS = 500  # labels of a sample in an estimate or a test: time grows with their pairs
 MAX_FEATURES = 5000  # kernel principal components for each point
 MAX_VALUES = 2**28  # entries of a dense array that kwnb makes from the data: 2.1 GB
 

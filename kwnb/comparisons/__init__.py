@@ -7,11 +7,13 @@ __all__ = ['Comparison', 'Estimate', 'Matching', 'Ranking', 'Reference', 'Subsam
            'estimate', 'match', 'subsampling_study', 'two_sample_test']
 
 # %% ../../nbs/api/09_comparisons/00_overview.ipynb #3f1a23bb
+from kwnb.comparisons._comparison import Comparison as Comparison, Settings as Settings
 from kwnb.comparisons._dependence import (
     Dependence as Dependence,
     dependence as dependence,
     warn_of_dependence as warn_of_dependence,
 )
+from kwnb.comparisons._distance_test import cluster_pooled as cluster_pooled
 from kwnb.comparisons._estimates import (
     Estimate as Estimate,
     estimate as estimate,
@@ -25,7 +27,8 @@ from kwnb.comparisons._minibatches import (
     debiased_transport as debiased_transport,
     warn_of_small_populations as warn_of_small_populations,
 )
-from kwnb.comparisons._reference import Comparison as Comparison, Ranking as Ranking, Reference as Reference
+from kwnb.comparisons._ranking import Ranking as Ranking
+from kwnb.comparisons._reference import Reference as Reference, ReferenceState as ReferenceState
 from kwnb.comparisons._subsampling import (
     SubsamplingStudy as SubsamplingStudy,
     subsampling_study as subsampling_study,
@@ -40,7 +43,6 @@ from kwnb.comparisons._tangent_space import (
 )
 from kwnb.comparisons._two_sample import (
     TwoSampleResult as TwoSampleResult,
-    cluster_pooled as cluster_pooled,
     two_sample_test as two_sample_test,
 )
 

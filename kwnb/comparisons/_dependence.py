@@ -140,13 +140,70 @@ def _repeats(x: Minibatches) -> int:
     return int(k[too_many][0]) if too_many.any() else 0
 
 
-def warn_of_repeated_rows(samples: Mapping[Any, Minibatches]) -> None:
+def _tied_pairs(x: Minibatches) -> tuple[float, float]:
+    """Count the pairs of equal rows, and all the pairs."""
+    n = float(x.sizes.sum())
+    return float(x.counts @ (x.counts - 1.0)) / 2, n * (n - 1) / 2
+
+
+def _is_resampled(x: Minibatches, other: Minibatches) -> bool:
+    """Tell whether many rows of x are repeats, at a rate that the other sample rules out."""
+    (tied, pairs), (other_tied, other_pairs) = _tied_pairs(x), _tied_pairs(other)
+    many = len(x.ranks) <= 0.8 * x.sizes.sum() and np.count_nonzero(x.counts > 1) >= 20
+    return bool(many and 10 * (other_tied + 1) < tied / pairs * other_pairs)
+
+
+def warn_of_repeated_rows(samples: Mapping[Any, Minibatches], other: Minibatches | None = None) -> None:
+    """Warn of repeats in these samples. `other` is one more sample that they are compared with."""
+    high = "The estimate needs independent rows, and reads too high for these."
     if repeated := {name: k for name, x in samples.items() if (k := _repeats(x))}:
         warn(
             f"Many rows of {listed(list(repeated))} are repeated exactly {min(repeated.values())} times, as "
-            "when a file is read more than once. The estimate needs independent rows, and reads too high for "
-            "these. Drop the duplicates."
+            f"when a file is read more than once. {high} Drop the duplicates."
         )
+    least_tied = other or max(samples.values(), key=lambda x: len(x.ranks))
+    if resampled := [
+        name for name, x in samples.items() if name not in repeated and _is_resampled(x, least_tied)
+    ]:
+        warn(
+            f"Many rows of {listed(resampled)} are repeated, far more often than in the other sample, as when "
+            f"rows are drawn with replacement. {high} Drop the duplicates, unless they are what you mean to measure."
+        )
+
+# %% ../../nbs/api/09_comparisons/02_dependence.ipynb #601a8394
+N_SIGMAS = 4
+
+
+def self_normalised(terms: Floats) -> Any:
+    """Give a z-score for the sum of each column."""
+    return terms.sum(axis=0) / np.sqrt(np.einsum("i...,i...->...", terms, terms)).clip(1e-100)
+
+
+def consecutive_rows(sample: Sample, max_rows: int = 16_384) -> Sample:
+    """Take 16 evenly spaced runs of a large sample, or all of a small one."""
+    length = int(np.clip(2**21 // sample.source[:1].size, 2048, max_rows)) // 16
+    if len(sample) <= 16 * length:
+        return sample
+    return sample.subset(
+        (np.linspace(0, len(sample) - length, 16).astype(np.intp)[:, None] + np.arange(length)).ravel()
+    )
+
+
+def fading_score(Z: Floats, labels: Indices) -> float:
+    """Give a z-score for how much nearer rows are at a lag of one than of four, where they have one label."""
+    near, far = Z[1:-3] - Z[:-4], Z[4:] - Z[:-4]
+    gaps = np.einsum("ij,ij->i", far, far) - np.einsum("ij,ij->i", near, near)
+    return float(self_normalised(gaps[(labels[1:-3] == labels[:-4]) & (labels[4:] == labels[:-4])]))
+
+
+def in_time_order(sample: Sample) -> bool:
+    """Tell whether rows depend on their neighbours, in the columns that the sample is not sorted by."""
+    if sample.source.dtype == object or len(sample) < 16:
+        return False
+    rows = consecutive_rows(sample, 2048)
+    steps = np.diff(X := rows.points(), axis=0)
+    X = X[:, (steps > 0).any(axis=0) & (steps < 0).any(axis=0)]
+    return fading_score(X / (abs(steps).max() or 1), rows.membership) > N_SIGMAS
 
 # %% ../../nbs/api/09_comparisons/02_dependence.ipynb #b114f079
 class Dependence(NamedTuple):

@@ -7,7 +7,7 @@ __all__ = ['Estimate', 'estimate']
 
 # %% ../../nbs/api/09_comparisons/03_estimates.ipynb #81e0ee34
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,13 +21,12 @@ from kwnb._inputs import (
     check_n_jobs,
     check_one_label,
     number,
-    pooled_subsample,
     read_pair,
-    row_ranks,
 )
 from kwnb._support import (
     GREY,
     MAX_LABELS,
+    MAX_POPULATIONS,
     Floats,
     Indices,
     Mask,
@@ -39,8 +38,9 @@ from kwnb._support import (
     short_names,
     text,
     thread_limit,
+    warn,
 )
-from kwnb.comparisons._dependence import dependence, warn_of_dependence
+from kwnb.comparisons._dependence import dependence, in_time_order, warn_of_dependence
 from kwnb.comparisons._minibatches import (
     DebiasedTransport,
     Minibatches,
@@ -52,10 +52,9 @@ from kwnb.comparisons._minibatches import (
 )
 from kwnb.kernels import (
     Kernel,
-    default_kernel,
     default_takes_vectors,
-    warn_if_outliers_decide,
-    warn_if_too_narrow,
+    prepared,
+    takes_tables,
 )
 
 if TYPE_CHECKING:
@@ -71,7 +70,14 @@ def draw_intervals(
     rows = np.arange(len(names), dtype=float)
     ax.axvline(0, color=GREY, linewidth=1)
     for part, tint, marker in ((~marked, colour(0), "o"), (marked, colour(5), "D")):
-        ax.errorbar(values[part], rows[part], xerr=halves[part], fmt=marker, color=tint, capsize=3)
+        ax.errorbar(
+            values[part],
+            rows[part],
+            xerr=np.where(np.isfinite(halves), halves, 0)[part],
+            fmt=marker,
+            color=tint,
+            capsize=3,
+        )
     name_ticks(ax.yaxis, rows, names, width=64)
     ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=text("squared distance, with its 95% interval"), title=title)
     return ax
@@ -86,6 +92,7 @@ class Estimate:
     squared : float
         Unbiased for D_m, so it can be negative. Compare it only at one `block_size` and one `kernel`.
     standard_error : float
+        It is infinite where none can be given, as for rows that depend on each other.
     block_size : int
         The size m of a minibatch. A pair of small populations uses a smaller one; see `to_frame`.
     kernel : Kernel
@@ -115,11 +122,26 @@ class Estimate:
     _sizes: tuple[int, int] = field(kw_only=True)
     _entries: pd.DataFrame = field(kw_only=True)
     _is_difference: bool = field(default=False, kw_only=True)
+    _withheld: str = field(default="", kw_only=True)  # why there is no interval
 
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """Return a confidence interval for the squared distance D_m. It may reach below 0."""
+        """Return a confidence interval for the squared distance D_m. It may reach below 0.
+
+        Where none can be given, it runs from −∞ to ∞, and a warning gives the reason.
+        """
         if number(confidence, "confidence", 0, 1, above=True) == 1:
             raise ValueError("confidence must be below 1, such as 0.95; got 1.")
+        if self._withheld:
+            warn(self._withheld)
+        return self._interval(confidence)
+
+    def _without_interval(self, reason: str) -> "Estimate":
+        entries = self._entries.assign(standard_error=np.inf)
+        return replace(self, standard_error=np.inf, _entries=entries, _withheld=reason)
+
+    def _interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        if self._withheld:
+            return -np.inf, np.inf
         half = float(half_width(self.standard_error, self._degrees_of_freedom, confidence))
         return self.squared - half, self.squared + half
 
@@ -165,7 +187,7 @@ class Estimate:
         )
 
     def _repr_html_(self) -> str:
-        low, high = self.interval()
+        low, high = self._interval()
         facts = {
             "squared": self.squared,
             "standard error": self.standard_error,
@@ -177,6 +199,7 @@ class Estimate:
         note = "The samples cannot be told apart at this confidence. " if low <= 0 else ""
         if self._is_difference:
             note = "Neither is shown to be nearer to the reference. " * (low <= 0 <= high)
+        note = self._withheld + " " if self._withheld else note
         note += "Compare estimates only at one block size and one kernel."
         title = f"Difference of estimates: {self._subject}" if self._is_difference else "Estimate"
         return card(title, facts, self.to_frame() if len(self._entries) > 1 else None, note)
@@ -212,6 +235,23 @@ def unlabelled_estimate(
     )
 
 # %% ../../nbs/api/09_comparisons/03_estimates.ipynb #e9f9cc05
+DEPENDENT = (
+    "The rows depend on each other, as in a time series or where a user has several, so the estimate reads "
+    "too high and has no interval. Take rows that lie far apart, or one for each unit. If the rows are "
+    "independent and merely sorted, shuffle them."
+)
+
+
+def check_labels(samples: Sequence[Sample]) -> None:
+    for sample, name in zip(samples, ("labels_x", "labels_y")):
+        check_one_label(sample.membership, sample.names, name)
+        if len(sample.names) > MAX_POPULATIONS:
+            raise ValueError(
+                f"{name} has {len(sample.names):,} distinct labels, and the limit is {MAX_POPULATIONS}. "
+                "Labels name populations of many rows each: merge them, or leave them out."
+            )
+
+
 def estimate_from_ranks(
     samples: Sequence[Sample],
     ranks: Sequence[Indices],
@@ -224,7 +264,7 @@ def estimate_from_ranks(
     sizes = len(samples[0]), len(samples[1])
     seeds = np.random.default_rng(random_state).integers(2**63, size=2).tolist()
     order = sorted(range(2), key=lambda k: (sizes[k], ranks[k].sum(), ranks[k].min()))
-    x, y = (minibatches(samples[k], ranks[k], kernel, seed) for k, seed in zip(order, seeds))
+    x, y = (minibatches(samples[k], ranks[k], kernel._inner, seed) for k, seed in zip(order, seeds))
     found = debiased_transport(x, y, m)
     signs = dependence(x, y, found)
     if order[0] == 1:  # Y was taken first
@@ -252,7 +292,7 @@ def estimate(
     kernel: Kernel | None = None,
     block_size: int | None = None,
     random_state: Seed = 0,
-    nan_policy: NanPolicy = "raise",
+    nan_policy: NanPolicy = "keep",
     n_jobs: int | None = None,
 ) -> Estimate:
     """Estimate how far apart the distributions of two independent samples are.
@@ -268,7 +308,7 @@ def estimate(
 
     The time is linear in the points and in the features. Arrays are read a few rows at a time, so
     float32 and memory-mapped ones are not copied. A sample against its own copy gives exactly 0.
-    Shared rows, near copies and repeated rows get a warning.
+    Shared rows, near copies and repeated rows get a warning. Rows in time order get no interval.
 
     Parameters
     ----------
@@ -277,13 +317,15 @@ def estimate(
         Each row's population. The estimate is then that of a plan between the populations, and is
         nearly unbiased. They need not mean the same in both samples.
     kernel : Kernel, optional
-        The default is `RBF.from_data(X, Y)`. To compare estimates, give them all one kernel.
+        The default is `RBF.from_data(X, Y)`, or `TableKernel.from_data(X, Y)` for tables with categories,
+        gaps, ids or a few columns far wider than the rest. To compare estimates, give them all one kernel.
     block_size : int, optional
         m, at most half of the smaller sample. The default is 32, or with a warning a quarter of a sample
         of under 128 points. To compare estimates, give them all one block size.
     random_state : int, Generator or None
         Chooses the minibatches.
-    nan_policy : "raise" or "omit"
+    nan_policy : "keep", "omit" or "raise"
+        Only a `TableKernel`, or the default kernel, can keep rows with gaps.
     n_jobs : int, optional
         How many threads to use. The default is one for each core, within any limit that you have set.
 
@@ -308,17 +350,11 @@ def estimate(
     [False, True]
     """
     check_n_jobs(n_jobs)
-    samples = read_pair(
-        X, Y, labels_x, labels_y, vectors=default_takes_vectors(kernel), nan_policy=nan_policy
-    )
-    for sample, name, labels_name in zip(samples, "XY", ("labels_x", "labels_y")):
-        check_one_label(sample.membership, sample.names, labels_name)
-        warn_if_outliers_decide(kernel, sample, name)
-    sizes = len(samples[0]), len(samples[1])
-    m = block_size_for(dict(zip("XY", sizes)), block_size, "Gather more points.")
+    vectors, mixed = default_takes_vectors(kernel), takes_tables(kernel)
+    given = read_pair(X, Y, labels_x, labels_y, vectors=vectors, mixed=mixed, nan_policy=nan_policy)
+    check_labels(given)
+    m = block_size_for(dict(zip("XY", map(len, given))), block_size, "Gather more points.")
     with thread_limit(n_jobs), serial_blas():
-        ranks = row_ranks(samples)
-        subsample = pooled_subsample(samples, ranks, min(sum(sizes), 1000))
-        kernel = kernel or default_kernel(subsample)
-        warn_if_too_narrow(kernel, subsample.points)
-        return estimate_from_ranks(samples, ranks, kernel, m, random_state)
+        kernel, samples, ranks = prepared(given, "XY", kernel)
+        found = estimate_from_ranks(samples, ranks, kernel, m, random_state)
+        return found._without_interval(DEPENDENT) if in_time_order(max(samples, key=len)) else found

@@ -19,7 +19,7 @@ from kwnb._inputs import Points, Sample, count, listed, populations
 from kwnb._support import MAX_BLOCK_SIZE, Floats, Indices, blocks, jit_sums, parallel_map, warn
 from kwnb.distances import exact_plan, optimal_costs
 from kwnb.gaussians import nuclear_norms
-from kwnb.kernels import Kernel, diagonal, explicit_features, gram
+from kwnb.kernels import Kernel, diagonal, gram, squarable
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #1e0f9893
 @jit_sums
@@ -48,8 +48,8 @@ def _centred_tiles(K: Floats, rows: Indices, columns: Indices, tiles: Floats, me
 def _costs(kernel: Kernel, X: Points, Y: Points, m: int, partners: Indices, means_only: bool) -> Floats:
     """Compute the cost from minibatch i of X to the minibatches partners[i] of Y, which are ascending."""
     size, width = partners.shape
-    if explicit_features(kernel, X) is not None:  # inner products lose precision far from the origin
-        X, Y = X - (centre := X.mean(axis=0)), Y - centre
+    if kernel._is_linear:  # inner products lose precision far from the origin
+        X, Y = X - (centre := squarable(X).mean(axis=0)), Y - centre
     moments_x, moments_y = (diagonal(kernel, Z).reshape(-1, m).sum(axis=1) / m for Z in (X, Y))
     tiles, cross_terms = np.empty((size * width, m, m)), np.empty(size * width)
     # Where nearly all pairs are wanted, one Gram matrix serves all the minibatches of X.

@@ -26,7 +26,7 @@ from kwnb._inputs import (
     read_weights,
 )
 from kwnb._support import GREY, Floats, Indices, Mask, Progress, axes, card, colour, thread_limit
-from kwnb.comparisons._two_sample import Pooled, read_pooled
+from kwnb.comparisons._distance_test import Pooled, read_pooled
 from kwnb.distances import distance
 from kwnb.gaussians import Origin, summarise
 from kwnb.kernels import Kernel
@@ -178,7 +178,7 @@ def subsampling_study(
     weights_y: Any = None,
     tol: float | None = None,
     random_state: Seed = None,
-    nan_policy: NanPolicy = "raise",
+    nan_policy: NanPolicy = "keep",
 ) -> SubsamplingStudy:
     """Measure how the mixture distance between random subsamples, and its running time, vary with size.
 
@@ -193,7 +193,7 @@ def subsampling_study(
     n_repeats : int
         The number of draws at each size.
     kernel : Kernel, optional
-        The same kernel is used at every size. The default is `RBF.from_data(X, Y)`.
+        The same kernel is used at every size. The default is as in `estimate`.
     weights_x, weights_y : sequence or mapping by name, optional
         Fixed weights for the components. If a draw misses a component, the weights of the others are
         rescaled to sum to 1. Rows of a component of weight 0 are never drawn.
@@ -241,4 +241,4 @@ def subsampling_study(
             progress.show(done)
     distances, errors, seconds = results.transpose(2, 0, 1)
     error = float(max(error, errors.max()))
-    return SubsamplingStudy(sizes, whole, error, pooled.kernel, _distances=distances, _seconds=seconds)
+    return SubsamplingStudy(sizes, whole, error, pooled.kernel._outer, _distances=distances, _seconds=seconds)

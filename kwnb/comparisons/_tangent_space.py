@@ -8,15 +8,14 @@ __all__ = []
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #8b916c87
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from kwnb._inputs import Names, Sample, Seed, Table, pooled_subsample, row_ranks
-from kwnb._support import Floats, Indices, Mask, parallel_map, parallel_sum, serial_blas, thread_limit
-from kwnb.kernels import Kernel, explicit_features
+from kwnb._support import Floats, Indices, parallel_map, parallel_sum
+from kwnb.kernels import Kernel
 from kwnb.landmarks import PrincipalAxes, averaged_centres, rotated_to_principal, spanning_axes
 
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #c469cd98
@@ -38,20 +37,24 @@ def _read_batch(samples: Sequence[Sample], batch: Sequence[tuple[int, slice]]) -
     return np.concatenate(chunks), [len(chunk) for chunk in chunks]
 
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #75923b34
+def _triangle(variances: Floats) -> tuple[Indices, Indices, Floats]:
+    i, j = np.triu_indices(len(variances))
+    return i, j, np.sqrt(np.where(i == j, 0.5, 1) / (variances[i] + variances[j]))
+
+
+def tangent_sums(z: Floats, variances: Floats, starts: Indices) -> Floats:
+    """Sum ψ over each run of rows, from their scores on principal axes of these variances."""
+    i, j, weights = _triangle(variances)
+    upper = i * z.shape[1] + j
+    products = np.array([(run.T @ run).take(upper) for run in np.split(z, starts[1:])]) * weights
+    return np.column_stack([np.add.reduceat(z, starts), products])
+
+# %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #d0f05b45
 @dataclass(frozen=True, eq=False)
 class TangentSpace:
     """The map ψ, given by the reference's kernel principal axes."""
 
     axes: PrincipalAxes
-
-    @cached_property
-    def _metric(self) -> Floats:
-        return np.asarray(0.5 / np.add.outer(self.axes.variances, self.axes.variances))
-
-    @cached_property
-    def _triangle(self) -> tuple[Indices, Indices, Floats]:
-        i, j = np.triu_indices(len(self.axes.variances))
-        return i, j, np.sqrt(self._metric[i, j] * np.where(i == j, 1, 2))
 
     def transform(self, samples: Sequence[Sample]) -> tuple[Floats, Floats]:
         """Return each sample's vector as a row, and its sampling variance (NaN for a single point)."""
@@ -68,18 +71,17 @@ class TangentSpace:
 
     def witness(self, difference: Floats) -> tuple[Floats, Floats]:
         """Return a and the symmetric B for which ⟨difference, ψ⟩ = a·z + ½ zᵀBz."""
-        (i, j, weights), rank = self._triangle, len(self.axes.variances)
+        (i, j, weights), rank = _triangle(self.axes.variances), len(self.axes.variances)
         quadratic = np.zeros((rank, rank))
         quadratic[i, j] = difference[rank:] * weights
         return difference[:rank], quadratic + quadratic.T
 
     def _sums(self, points: Floats, sizes: Sequence[int]) -> Floats:
         """For each chunk of points, return a row with Σψ and then Σ‖ψ‖²."""
-        z, (i, j, weights), starts = self.axes.scores(points), self._triangle, np.cumsum([0, *sizes[:-1]])
-        squares, upper = z * z, i * z.shape[1] + j
-        norms = np.einsum("ij,ij->i", 1 + squares @ self._metric, squares)
-        products = np.array([(chunk.T @ chunk).take(upper) for chunk in np.split(z, starts[1:])]) * weights
-        return np.column_stack([np.add.reduceat(z, starts), products, np.add.reduceat(norms, starts)])
+        z, variances, starts = self.axes.scores(points), self.axes.variances, np.cumsum([0, *sizes[:-1]])
+        squares, metric = z * z, 0.5 / np.add.outer(variances, variances)
+        norms = np.einsum("ij,ij->i", 1 + squares @ metric, squares)
+        return np.column_stack([tangent_sums(z, variances, starts), np.add.reduceat(norms, starts)])
 
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #a5f61cdb
 DEFAULT_RANK = 64
@@ -163,7 +165,7 @@ def _importances(space: TangentSpace, differences: Floats, points: Floats) -> Fl
     for a, B in witnesses:
         found = axes.gradients(points, a + z @ B)
         slopes, known = (slopes, False) if found is None else (slopes + (found**2).mean(axis=0), True)
-    if explicit_features(axes.kernel, points) is None:  # in input space a jump is a slope like any other
+    if not axes.kernel._is_linear:  # in input space a jump is a slope like any other
         slopes = np.maximum(slopes, _permutation_slopes(axes, witnesses, points, all_features=not known))
     return np.asarray(slopes / slopes.sum() if slopes.any() else slopes)
 
@@ -213,13 +215,3 @@ def embed(
     """Fit a tangent space of the default rank to these samples, and transform them."""
     space, subsample = fit_tangent_space(samples, kernel, DEFAULT_RANK, seed, equal_rows=equal_rows)
     return EmbeddedSamples(samples, space, subsample, *space.transform(samples))
-
-
-@serial_blas()
-def features_between(table: Table, in_x: Mask, kernel: Kernel, n_jobs: int | None) -> pd.DataFrame | None:
-    """Tabulate how each feature changes from the chosen rows to the others. Points must be vectors."""
-    if table.points.dtype == object:
-        return None
-    pooled, contrast = Sample.from_table(table), np.array([[-1.0, 1.0]])
-    with thread_limit(n_jobs):
-        return embed([pooled.subset(in_x), pooled.subset(~in_x)], kernel, 0).by_feature(contrast, contrast)

@@ -7,14 +7,14 @@ __all__ = ['ConditionalEmbedding']
 
 # %% ../../nbs/api/08_embeddings/05_conditional.ipynb #2362a34c
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kwnb._inputs import NanPolicy, Points, Table, aligned, label_of, number, read_queries, read_sample
-from kwnb._support import MAX_WEIGHTS, Floats, Mask, card, thread_limit, warn
+from kwnb._support import MAX_WEIGHTS, Floats, Mask, card, lazy, thread_limit, warn
 from kwnb.embeddings._embedding import Embedding, ProductFactor, ProductKernel, pack_pairs, read_pairs
 from kwnb.embeddings._model_selection import select_columns, select_hyperparameters
 from kwnb.embeddings._ridge import (
@@ -64,11 +64,11 @@ class Regression:
     def penalty(self) -> float:
         return len(self.xs.points) * self.regularization
 
-    @cached_property
+    @lazy
     def residuals(self) -> Floats:
         return leave_one_out_residuals(self.system, self.ys.points)
 
-    @cached_property
+    @lazy
     def including_failed(self) -> tuple[Table, Ridge]:
         """All the x, with the failed ones last, and the ridge system on them."""
         if not len(self.failed):

@@ -15,7 +15,7 @@ from kwnb._inputs import NanPolicy, Table, aligned, distinct_rows, label_of
 from kwnb._support import MAX_DENSE, Floats, blocks, card, parallel_map, warn
 from kwnb.embeddings._embedding import Embedding, call_on_points, read_pairs
 from kwnb.embeddings._ridge import sum_over_chunks
-from kwnb.kernels import Kernel, centred_if_linear, default_kernel, gram
+from kwnb.kernels import Kernel, centred_if_linear, gram, regression_kernel
 from kwnb.landmarks import project, rule_for_hsic
 
 # %% ../../nbs/api/08_embeddings/07_cross_covariance.ipynb #0411841c
@@ -94,8 +94,8 @@ class CrossCovariance:
         nan_policy: NanPolicy = "raise",
     ) -> None:
         self._xs, self._ys = read_pairs(X, Y, kernel_x, kernel_y, nan_policy)
-        self._kernel_x = kernel_x or default_kernel(self._xs, "X", per_column=True)
-        self._kernel_y = kernel_y or default_kernel(self._ys, "Y", per_column=True)
+        self._kernel_x = kernel_x or regression_kernel(self._xs, "X")
+        self._kernel_y = kernel_y or regression_kernel(self._ys, "Y")
         self._labels = label_of(X, self._xs), label_of(Y, self._ys)
         self._hsic: float | None = None
 

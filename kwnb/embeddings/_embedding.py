@@ -52,6 +52,7 @@ from kwnb.kernels import (
     aligned_with_kernel,
     default_takes_vectors,
     diagonal,
+    encoded_table,
     gram,
     kernel_sums,
     mean_element,
@@ -165,7 +166,7 @@ def _compressed_mean(kernel: Kernel, table: Table, weights: Floats) -> MeanEleme
     at_landmarks = kernel_sums(kernel, points, signed.copy(), basis.points)
     with serial_blas():
         coefficients = cho_solve((basis.cholesky, True), at_landmarks)
-    return MeanElement(kernel, Table(basis.points, table.columns), coefficients)
+    return mean_element(kernel, Table(basis.points, table.columns), coefficients)
 
 # %% ../../nbs/api/08_embeddings/02_embedding.ipynb #2193e8b3
 def _read_weighted_points(
@@ -314,7 +315,8 @@ class Embedding:
         if len(queries) <= MAX_DENSE:
             return kernel_sums(self._kernel, self._table.points, self._weights, queries)
         element = self._mean_element()
-        return kernel_sums(self._kernel, element.table.points, element.coefficients, queries)
+        encoded = encoded_table(self._kernel, Table(queries)).points
+        return kernel_sums(element.kernel, element.table.points, element.coefficients, encoded)
 
     def inner(self, other: Any) -> float:
         """Return the inner product with another Embedding, or with the mean of a Gaussian or Mixture."""

@@ -23,14 +23,12 @@ from kwnb.kernels import (
     Kernel,
     Linear,
     Polynomial,
-    ScaledRBF,
-    default_kernel,
+    TableKernel,
     diagonal,
     gram,
     is_skewed,
-    normal_score_knots,
+    regression_kernel,
     robust_scales,
-    with_normal_scores,
 )
 from kwnb.landmarks import Basis, nystrom_features, rule_for_features
 
@@ -103,21 +101,15 @@ def _thin(points: Points) -> Points:
     return points[:: (len(points) + 249) // 250]
 
 
-def _initial_kernel(table: Table, subsample: Floats, name: str, *, scores: bool = True) -> RBF | ScaledRBF:
+def _initial_kernel(table: Table, subsample: Floats, name: str, *, scores: bool = True) -> Kernel:
     """Return the median-heuristic RBF. With `scores`, it sees skewed columns through their normal scores."""
-    knots = normal_score_knots(table.points) if scores and any(map(is_skewed, subsample.T)) else ()
-    if not any(knots):
-        return default_kernel(table, name, per_column=True, subsample=_thin(subsample))
-    transformed = Table(with_normal_scores(table.points, knots), table.columns)
-    kernel = default_kernel(
-        transformed, name, per_column=True, subsample=with_normal_scores(_thin(subsample), knots)
+    return regression_kernel(
+        table, name, _thin(subsample), scores=scores and any(map(is_skewed, subsample.T))
     )
-    scales = kernel.scales if isinstance(kernel, ScaledRBF) else (1.0,) * len(knots)
-    return ScaledRBF(kernel.gamma, scales, table.columns, knots)
 
 
 def _scale_gamma(kernel: Kernel, factor: float) -> Kernel:
-    assert isinstance(kernel, RBF | ScaledRBF)
+    assert isinstance(kernel, RBF | TableKernel)
     return replace(kernel, gamma=kernel.gamma * factor)
 
 # %% ../../nbs/api/08_embeddings/04_model_selection.ipynb #6d254e20
@@ -150,8 +142,11 @@ def _within_cluster_factor(kernel: Kernel, points: Points) -> float | None:
 def _starting_kernels(xs: Table, subsample: Floats) -> list[Kernel]:
     """Return the kernels on x from which to search, in order of preference."""
     kernels = [_initial_kernel(xs, subsample, "X")]
-    if isinstance(kernels[0], ScaledRBF) and kernels[0].knots:
-        kernels.append(_initial_kernel(xs, subsample, "X", scores=False))
+    if (
+        any(map(is_skewed, subsample.T))
+        and (plain := _initial_kernel(xs, subsample, "X", scores=False)) not in kernels
+    ):
+        kernels.append(plain)
     starts: list[Kernel] = []
     for kernel in kernels:
         starts.append(kernel)

@@ -9,7 +9,6 @@ __all__ = []
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,6 +24,7 @@ from kwnb._support import (
     checkpoint,
     interruptible,
     jit,
+    lazy,
     parallel_map,
     parallel_sum,
     semidefinite_factor,
@@ -53,12 +53,12 @@ class Coordinates:
     def rank(self) -> int:
         return int(self.factor.shape[1])
 
-    @cached_property
+    @lazy
     def singular_values(self) -> Floats:
         """Those of the factor. They are computed on first use: a distance does not need them."""
         return singular_values(np.array(self.factor, order="C"))
 
-    @cached_property
+    @lazy
     def _trace(self) -> float:
         return float(np.einsum("ij,ij", self.factor, self.factor))
 
@@ -78,7 +78,7 @@ class Coordinates:
     def ill_conditioned(self) -> bool:
         return bool(self.singular_values[0] > 1e3 * self.singular_values[-1])
 
-    @cached_property
+    @lazy
     def planar(self) -> Floats:
         """The mean and the rows of the factor, padded to six numbers. For one or two dimensions only."""
         packed, dimension = np.zeros((3, 2)), len(self.mean)
@@ -229,7 +229,7 @@ class InputPairs(Pairs):
         self.mean_terms = cdist([x.mean for x in a], [y.mean for y in b], "sqeuclidean")
         self.traces = np.add.outer([x.variance() for x in a], [y.variance() for y in b])
 
-    @cached_property
+    @lazy
     def _factors(self) -> list[Floats]:
         return [_padded([x.factor for x in side], self.width) for side in (self.a, self.b)]
 

@@ -33,7 +33,6 @@ from kwnb.kernels import (
     centre_rows,
     diagonal,
     gram,
-    is_built_in,
     precision_of,
 )
 from kwnb.landmarks import Basis, Projection, StoppingRule, pivoted_cholesky, project, rule_for_summary
@@ -91,7 +90,7 @@ class Expansion:
         return means, variances
 
     def reordered(self, order: list[int], columns: Names | None) -> "Expansion":
-        if not is_built_in(self.kernel):
+        if not self.kernel._is_built_in:
             raise ValueError(
                 f"The columns come in two orders, {self.table.columns} and {columns}, and {self.kernel!r} "
                 "may treat them differently. Put the columns of both samples in one order."

@@ -19,13 +19,12 @@ from kwnb._inputs import (
     read_moments,
     read_only,
     read_queries,
-    read_sample,
 )
 from kwnb._support import MAX_RANK, Floats, card, thread_limit
 from kwnb.gaussians._coordinates import Coordinates, from_moments
 from kwnb.gaussians._summarising import summarise
 from kwnb.gaussians._summary import Summary, cross_svd
-from kwnb.kernels import Kernel, MeanElement, takes_vectors, warn_if_outliers_decide
+from kwnb.kernels import Kernel, MeanElement, encoded_queries, read_summarised
 
 # %% ../../nbs/api/03_gaussians/07_gaussian.ipynb #9f0c73e2
 class Origin(NamedTuple):
@@ -84,7 +83,7 @@ class Gaussian:
         sample_weight: Any = None,
         tol: float | None = None,
         max_rank: int = MAX_RANK,
-        nan_policy: NanPolicy = "raise",
+        nan_policy: NanPolicy = "keep",
     ) -> "Gaussian":
         """Fit the Gaussian with the mean and covariance (divisor n) of the points' features (Eq. 5).
 
@@ -104,23 +103,23 @@ class Gaussian:
         max_rank : int
             The largest number of landmarks. If `tol` needs more, a sample of up to 3 × `max_rank` points
             keeps them all, and a larger one stops at `max_rank` with an `AccuracyWarning`.
-        nan_policy : "raise" or "omit"
-            Whether rows with NaN or infinity are an error, or dropped.
+        nan_policy : "keep", "omit" or "raise"
+            Whether rows with NaN or infinity are kept, dropped or an error. Only a `TableKernel` can keep
+            them, so under any other kernel "keep" is "raise".
 
         Returns
         -------
         Gaussian
             Within `error` of the exact one.
         """
-        sample = read_sample(X, None, sample_weight, vectors=takes_vectors(kernel), nan_policy=nan_policy)
-        warn_if_outliers_decide(kernel, sample)
-        (summary,) = summarise(kernel, sample.table, sample.groups(), read_accuracy(tol, max_rank))
+        sample = read_summarised(kernel, X, None, sample_weight, nan_policy=nan_policy)
+        (summary,) = summarise(kernel._inner, sample.table, sample.groups(), read_accuracy(tol, max_rank))
         return gaussian_of(summary, Origin(len(sample.table.points)))
 
     @property
     def kernel(self) -> Kernel:
         """The kernel in whose feature space it lies; `Linear()` for input space."""
-        return self._summary.kernel
+        return self._summary.kernel._outer
 
     @property
     def rank(self) -> int:
@@ -135,12 +134,12 @@ class Gaussian:
     @thread_limit(None)
     def mean_function(self, X: Any) -> Floats:
         """⟨m, φ(x)⟩ at n points, of shape (n,): for a radial kernel, a smoothed picture of the sample."""
-        return self._summary.moment_functions(read_queries(X, self._summary.table))[0]
+        return self._summary.moment_functions(encoded_queries(self.kernel, X, self._summary.table))[0]
 
     @thread_limit(None)
     def variance_function(self, X: Any) -> Floats:
         """⟨φ(x), Σ φ(x)⟩ at n points, of shape (n,): how much the sample's similarity to x varies."""
-        return self._summary.moment_functions(read_queries(X, self._summary.table))[1]
+        return self._summary.moment_functions(encoded_queries(self.kernel, X, self._summary.table))[1]
 
     @property
     def mean(self) -> Floats:

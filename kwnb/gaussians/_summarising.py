@@ -17,7 +17,7 @@ from kwnb.gaussians._coordinates import Coordinates, InputPairs, PlanarPairs, fr
 from kwnb.gaussians._expansions import Expansion, fit_expansion
 from kwnb.gaussians._feature_costs import FeaturePairs
 from kwnb.gaussians._summary import Pairs, Summary
-from kwnb.kernels import Kernel, explicit_features, warn_if_too_narrow
+from kwnb.kernels import Kernel, squarable, warn_if_too_narrow
 
 # %% ../../nbs/api/03_gaussians/06_summarising.ipynb #3213ae0c
 def _check_uncompressed_size(n: int) -> None:
@@ -31,7 +31,7 @@ def _check_uncompressed_size(n: int) -> None:
 
 def summarise(kernel: Kernel, table: Table, groups: Sequence[Group], accuracy: Accuracy) -> list[Summary]:
     """Return the Gaussian of each group of rows, and warn of any that does not meet the tolerance."""
-    in_input_space = explicit_features(kernel, table.points) is not None
+    in_input_space = kernel._is_linear
     if accuracy.tol == 0 and not in_input_space:
         _check_uncompressed_size(max(len(group.rows) for group in groups))
     warn_if_too_narrow(kernel, table.points)
@@ -41,7 +41,7 @@ def summarise(kernel: Kernel, table: Table, groups: Sequence[Group], accuracy: A
         whole = len(chosen) == len(table.points) and (np.diff(chosen) == 1).all()
         rows = table if whole else table.take(chosen)
         if in_input_space:
-            return from_points(rows, weights), True
+            return from_points(Table(squarable(rows.points), rows.columns), weights), True
         return fit_expansion(kernel, rows, weights, accuracy)
 
     largest_first = sorted(range(len(groups)), key=lambda index: -len(groups[index].rows))

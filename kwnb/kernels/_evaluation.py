@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/api/01_kernels/02_evaluation.ipynb #30755cb2
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from kwnb._inputs import Points
 from kwnb._support import Floats
 from kwnb.kernels._gram import Profile, radial_gram
-from kwnb.kernels._kernels import Kernel, _OnVectors, is_built_in, radial_profile
+from kwnb.kernels._kernels import Kernel, _OnVectors
 
 # %% ../../nbs/api/01_kernels/02_evaluation.ipynb #3f1cc20c
 def _checked_values(values: Any, shape: tuple[int, ...], source: str) -> Floats:
@@ -58,7 +58,7 @@ def _check_semidefinite(K: Floats, kernel: object) -> None:
 
 # %% ../../nbs/api/01_kernels/02_evaluation.ipynb #fdfc07fe
 def is_user_defined(kernel: Kernel) -> bool:
-    return not (is_built_in(kernel) or type(kernel).__module__.startswith("kwnb."))
+    return not (kernel._is_built_in or type(kernel).__module__.startswith("kwnb."))
 
 
 def _call(kernel: Kernel, X: Points, Y: Points) -> Floats:
@@ -67,8 +67,8 @@ def _call(kernel: Kernel, X: Points, Y: Points) -> Floats:
 
 def gram(kernel: Kernel, X: Points, Y: Points) -> Floats:
     """Return a new Gram matrix between two sets of validated points."""
-    if isinstance(kernel, _OnVectors) and is_built_in(kernel):
-        return kernel._gram(X, Y)
+    if kernel._is_built_in:
+        return cast(_OnVectors, kernel)._gram(X, Y)
     values = _call(kernel, X, Y)
     if is_user_defined(kernel) and values.size:
         if X is Y:
@@ -82,8 +82,8 @@ def gram(kernel: Kernel, X: Points, Y: Points) -> Floats:
 
 def diagonal(kernel: Kernel, X: Points) -> Floats:
     """Return k(x, x) for each of these validated points."""
-    if isinstance(kernel, _OnVectors) and is_built_in(kernel):
-        return kernel._diag(X)
+    if kernel._is_built_in:
+        return cast(_OnVectors, kernel)._diag(X)
     values = _checked_values(kernel.diag(X), (len(X),), f"{type(kernel).__name__}.diag")
     if is_user_defined(kernel) and len(X):
         rows = np.append(np.arange(len(X))[evenly_spaced_rows(len(X), 16)], values.argmin())
@@ -132,7 +132,7 @@ def gradients(kernel: Kernel, X: Floats, centres: Floats, coefficients: Floats) 
 
     Return None unless the kernel is a built-in radial one.
     """
-    if not (profile := radial_profile(kernel)):
+    if not (profile := kernel._compiled):
         return None
     multipliers, origin = coefficients * _multipliers(X, centres, profile), centres.mean(axis=0)
     return np.asarray(multipliers.sum(axis=1)[:, None] * (X - origin) - multipliers @ (centres - origin))

@@ -16,7 +16,7 @@ import pandas as pd
 
 from kwnb._inputs import (
     NanPolicy,
-    Points,
+    Sample,
     choice,
     count,
     number,
@@ -58,6 +58,11 @@ class Kernel(ABC):
     2.0
     """
 
+    _takes_vectors = False  # its points must be numbers
+    _takes_tables = False  # they may also have categories and gaps
+    _is_radial = False  # it falls from 1 to 0 with distance
+    _is_polynomial = False  # it has finitely many features, and they are unbounded
+
     @abstractmethod
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         """The (n, m) Gram matrix k(xᵢ, yⱼ); that of X with itself if Y is None."""
@@ -65,6 +70,40 @@ class Kernel(ABC):
     @abstractmethod
     def diag(self, X: Any) -> Floats:
         """The n values k(xᵢ, xᵢ)."""
+
+    @property
+    def _is_built_in(self) -> bool:
+        """Whether it has a built-in `__call__`, so that `_gram` can skip the checks."""
+        return type(self).__call__ is _OnVectors.__call__
+
+    @property
+    def _is_linear(self) -> bool:
+        """Whether its features are the points themselves."""
+        return type(self) is Linear
+
+    @property
+    def _compiled(self) -> Profile | None:
+        """The parameters from which compiled loops can evaluate it, if they can."""
+        return None
+
+    @property
+    def _left_out(self) -> dict[int, str]:
+        """The positions of the columns that it ignores, each with the reason."""
+        return {}
+
+    def _encoded(self, sample: Sample, name: str) -> Sample:
+        """Return the sample with the points that `_inner` takes."""
+        return sample
+
+    @property
+    def _inner(self) -> "Kernel":
+        """The kernel on encoded rows, which is itself unless it takes tables."""
+        return self
+
+    @property
+    def _outer(self) -> "Kernel":
+        """The kernel that the user knows, whose `_inner` this is."""
+        return self
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and same_value(self.__getstate__(), other.__getstate__())
@@ -95,6 +134,8 @@ def same_value(a: Any, b: Any) -> bool:
 
 # %% ../../nbs/api/01_kernels/01_kernels.ipynb #06ed6819
 class _OnVectors(Kernel):
+    _takes_vectors = True
+
     @thread_limit(None)
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         x, y = [read_sample(X)] * 2 if Y is None else read_pair(X, Y, nan_policy="raise")
@@ -117,8 +158,14 @@ class _OnVectors(Kernel):
 class Radial(_OnVectors):
     """A kernel that depends on |x − y| alone, and falls from 1 to 0 as it grows."""
 
+    _is_radial = True
+
     @abstractmethod
     def _profile(self) -> Profile: ...
+
+    @property
+    def _compiled(self) -> Profile | None:
+        return self._profile() if self._is_built_in else None
 
     def _gram(self, X: Floats, Y: Floats) -> Floats:
         return radial_gram(X, Y, self._profile())
@@ -277,6 +324,8 @@ class Polynomial(_OnVectors):
     gamma: float
     coef0: float
 
+    _is_polynomial = True
+
     def __post_init__(self) -> None:
         self._store(
             degree=count(self.degree, "degree"),
@@ -327,6 +376,8 @@ class Linear(_OnVectors):
     (array([3.]), array([[4.]]))
     """
 
+    _is_polynomial = True
+
     def _gram(self, X: Floats, Y: Floats) -> Floats:
         return squarable(X) @ squarable(Y).T
 
@@ -338,12 +389,17 @@ def takes_vectors(kernel: Any, name: str = "kernel") -> bool:
     """Tell whether points for this kernel must be numeric. Refuse anything that is not a kernel."""
     if not isinstance(kernel, Kernel):
         raise TypeError(f"{name} must be a Kernel, such as RBF.from_data(X, Y) or Linear(); got {kernel!r}.")
-    return isinstance(kernel, _OnVectors)
+    return kernel._takes_vectors
 
 
 def default_takes_vectors(kernel: Any, name: str = "kernel") -> bool:
     """Do as `takes_vectors`, but allow None, which stands for a default kernel."""
     return kernel is None or takes_vectors(kernel, name)
+
+
+def takes_tables(kernel: Any) -> bool:
+    """Tell whether a table may have categories and gaps under this kernel, or under the default one."""
+    return kernel is None or (takes_vectors(kernel) and kernel._takes_tables)
 
 
 def check_same_kernel(first: Kernel, second: Kernel, first_name: str, second_name: str) -> None:
@@ -352,18 +408,3 @@ def check_same_kernel(first: Kernel, second: Kernel, first_name: str, second_nam
             f"{first_name} and {second_name} have different kernels, {first!r} and {second!r}. "
             "Make one kernel, for instance with RBF.from_data(X, Y), and use it for both."
         )
-
-# %% ../../nbs/api/01_kernels/01_kernels.ipynb #a102a898
-def is_built_in(kernel: Kernel) -> bool:
-    """Tell whether this is a built-in kernel, or a subclass that leaves its `__call__` alone."""
-    return type(kernel).__call__ is _OnVectors.__call__
-
-
-def radial_profile(kernel: Kernel) -> Profile | None:
-    """Return the parameters from which compiled loops can evaluate this kernel, if they can."""
-    return kernel._profile() if isinstance(kernel, Radial) and is_built_in(kernel) else None
-
-
-def explicit_features(kernel: Kernel, X: Points) -> Floats | None:
-    """Return φ(x) for each point, or None where the features are not known explicitly."""
-    return squarable(X) if type(kernel) is Linear else None

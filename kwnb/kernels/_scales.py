@@ -45,23 +45,26 @@ def _named(columns: Sequence[Any]) -> str:
     return f"column{'s' * (len(columns) > 1)} {listed(columns, 5)}"
 
 
-def _warn_of_wide_columns(table: Table, subsample: Floats) -> None:
+def wide_columns(table: Table, subsample: Floats) -> list[Indices]:
+    """Return the few columns that decide the distances and the others, or nothing if no few do."""
     widths = _middle_ranges(subsample)
     order = np.argsort(-widths, kind="stable")[: np.count_nonzero(widths)]
     if len(order) < 2:
-        return
+        return []
     squares = (widths[order] / widths.max()) ** 2
     n_wide = int((squares.cumsum() < 0.99 * squares.sum()).sum()) + 1
     if n_wide > (len(order) + 1) // 2:
-        return
+        return []
     deviations = (table.points[:, order] / widths.max()).std(axis=0)
-    if deviations.max() > 1.5 * deviations.min():
-        wide, narrow = (
-            [(table.columns or range(len(widths)))[k] for k in part] for part in np.split(order, [n_wide])
-        )
+    return np.split(order, [n_wide]) if deviations.max() > 1.5 * deviations.min() else []
+
+
+def _warn_of_wide_columns(table: Table, subsample: Floats) -> None:
+    if parts := wide_columns(table, subsample):
+        wide, narrow = ([table.columns[k] if table.columns else k for k in part.tolist()] for part in parts)
         warn(
             f"Over 99% of the squared distances between points comes from {_named(wide)}, so a kernel "
-            f"chosen from them barely sees {_named(narrow)}. Put the columns on one scale, "
+            f"chosen from them barely sees {_named(narrow)}. Use TableKernel.from_data, or put the columns on one scale, "
             'the same for all samples, as Cohort does with scale="standard". If their units are as you mean '
             "them, pass a kernel of your own choosing, such as RBF(gamma)."
         )

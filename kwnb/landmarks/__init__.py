@@ -15,7 +15,6 @@ from kwnb.landmarks._kernel_pca import (
     PrincipalAxes as PrincipalAxes,
     averaged_centres as averaged_centres,
     axes_from_arrays as axes_from_arrays,
-    max_axes as max_axes,
     principal_axes as principal_axes,
     rotated_to_principal as rotated_to_principal,
     spanning_axes as spanning_axes,

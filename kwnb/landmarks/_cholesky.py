@@ -24,7 +24,6 @@ from kwnb.kernels import (
     is_user_defined,
     not_semidefinite,
     precision_of,
-    radial_profile,
 )
 from kwnb.landmarks._stopping import StoppingRule
 
@@ -272,7 +271,7 @@ def pivoted_cholesky(
     """
     factor = _Factorisation(kernel, points, weights, rule, start)
     first = factor.rank
-    if not start and (profile := radial_profile(kernel)) and points.shape[1] <= FEW_FEATURES:
+    if not start and (profile := kernel._compiled) and points.shape[1] <= FEW_FEATURES:
         factor.add_in_cache(profile)
     while not factor.done() and factor.add_block():
         pass

@@ -14,7 +14,7 @@ from scipy.cluster.vq import vq
 
 from kwnb._inputs import Points
 from kwnb._support import Floats, blocks, parallel_map
-from kwnb.kernels import Kernel, diagonal, explicit_features, gradients, gram, squarable
+from kwnb.kernels import Kernel, diagonal, gradients, gram, squarable
 from kwnb.landmarks._cholesky import nystrom_features
 from kwnb.landmarks._nystrom import Projection, project
 from kwnb.landmarks._stopping import StoppingRule, rule_for_axes
@@ -52,7 +52,7 @@ class PrincipalAxes:
     def residual_far_away(self) -> float | None:
         """Return the residual of a point where the kernel has decayed to 0, or None unless it is radial."""
         norms = diagonal(self.kernel, self.landmarks)
-        radial = explicit_features(self.kernel, self.landmarks) is None and (norms == norms[0]).all()
+        radial = not self.kernel._is_linear and (norms == norms[0]).all()
         return self._residual(np.zeros((1, len(norms))), norms[:1]) if radial else None
 
     def _residual(self, K: Floats, norms: Floats) -> float:
@@ -105,18 +105,12 @@ def _linear_axes(kernel: Kernel, features: Floats, weights: Floats, size: int, t
     )
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #47f5f3ac
-def max_axes(kernel: Kernel, points: Points) -> int:
-    """Return an upper bound on the number of principal axes that these points have."""
-    features = explicit_features(kernel, points)
-    return len(points) if features is None else min(features.shape)
-
-
 def principal_axes(
     kernel: Kernel, points: Points, weights: Floats, size: int, rule: StoppingRule
 ) -> PrincipalAxes:
     """Find at most `size` leading principal axes of distinct, sorted points."""
-    if (features := explicit_features(kernel, points)) is not None:
-        return _linear_axes(kernel, features, weights, size, rule.tol)
+    if kernel._is_linear:
+        return _linear_axes(kernel, squarable(points), weights, size, rule.tol)
     return _leading_axes(project(kernel, points, weights, rule)[0], size)
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #ff3e2a24
@@ -124,13 +118,13 @@ def axes_from_arrays(
     kernel: Kernel, landmarks: Points, coefficients: Floats, centre: Floats, variances: Floats
 ) -> PrincipalAxes:
     """Build axes from their arrays. Under the linear kernel, `landmarks` is the single origin."""
-    kind = PrincipalAxes if explicit_features(kernel, landmarks) is None else _LinearAxes
+    kind = _LinearAxes if kernel._is_linear else PrincipalAxes
     return kind(kernel, landmarks, coefficients, centre, variances, float(variances.sum()))
 
 
 def spanning_axes(kernel: Kernel, centres: Floats) -> PrincipalAxes:
     """Return orthonormal axes of the centres' span, centred among them, with zeros for the variances."""
-    if explicit_features(kernel, centres) is not None:
+    if kernel._is_linear:
         size, origin = centres.shape[1], np.median(centres, axis=0, keepdims=True)
         return axes_from_arrays(kernel, origin, np.eye(size), np.zeros(size), np.zeros(size))
     basis, features = nystrom_features(kernel, centres, StoppingRule(0.0, len(centres), floor=1e-10))

@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/api/02_landmarks/03_nystrom.ipynb #5d370227
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from kwnb._support import (
     Indices,
     add_square,
     blocks,
+    lazy,
     lower_times,
     mirrored,
     parallel_map,
@@ -39,7 +39,7 @@ class Projection:
     second_moment: float  # Σ w k(x, x), before projection
     noise: float = 0.0  # rounding in `cov`, as a trace norm
 
-    @cached_property
+    @lazy
     def variance(self) -> float:
         return float(self.cov.trace())
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from kwnb._inputs import Accuracy
 from kwnb._support import ALWAYS_DENSE, MAX_DENSE, MAX_RANK, MAX_UNCOMPRESSED
-from kwnb.kernels import Kernel, Polynomial
+from kwnb.kernels import Kernel
 
 # %% ../../nbs/api/02_landmarks/01_stopping.ipynb #fd894220
 class StoppingRule(NamedTuple):
@@ -49,7 +49,7 @@ def rule_for_summary(kernel: Kernel, n_rows: int, n_distinct: int, accuracy: Acc
     if tol is not None:
         return StoppingRule(tol, max_rank, margin=0.7, break_even=break_even)
     tol, margin, trim = (1e-8, 0.1, 0.3) if n_rows <= 1000 else (1e-4, 0.7, 1.0)
-    tol = 1e-12 if isinstance(kernel, Polynomial) else tol
+    tol = 1e-12 if kernel._is_polynomial else tol
     return StoppingRule(tol, max_rank, min_rank=32, margin=margin, trim=trim, break_even=break_even)
 
 # %% ../../nbs/api/02_landmarks/01_stopping.ipynb #920d61bd

@@ -30,7 +30,7 @@ from numpy.typing import NDArray
 from kwnb._support import MAX_FILE_BYTES, MAX_HEADER_BYTES, MAX_MEMBERS, Floats
 
 # %% ../../nbs/api/11_storage/01_archive.ipynb #580c89da
-_FORMAT, _LATEST_VERSION = "kwnb", 2
+_FORMAT, _LATEST_VERSION = "kwnb", 3
 _HEADER, _CHECKSUM = "header.npy", "checksum.npy"
 
 

@@ -10,19 +10,21 @@ import os
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from kwnb._inputs import IndexedTable, Names, Sample, Table, reference, stacked
+from kwnb._inputs import IndexedSample, Levels, Names, Sample, Table, levels_named, reference, stacked
 from kwnb._support import MAX_BLOCK_SIZE, Floats, warn
-from kwnb.comparisons import Comparison, Estimate, Ranking, Reference, TangentSpace
+from kwnb.comparisons import Comparison, Estimate, Ranking, Reference, ReferenceState, Settings, TangentSpace
 from kwnb.embeddings import Embedding
 from kwnb.gaussians import Gaussian, Origin, gaussian_of, parts_of, summary_from
-from kwnb.kernels import Kernel, default_takes_vectors, same_value
+from kwnb.kernels import Kernel, default_takes_vectors, encoded_table, same_value
 from kwnb.landmarks import axes_from_arrays
 from kwnb.mixtures import Mixture, unchecked_mixture
 from kwnb.storage._archive import Archive, archive_members, atomic_write, write_archive
@@ -34,6 +36,7 @@ from kwnb.storage._spaces import (
     read_lone_kernel,
     read_points,
     read_space,
+    version_for,
     write_lone_kernel,
     write_points,
     write_space,
@@ -65,10 +68,18 @@ def _write_component(gaussian: Gaussian) -> dict[str, Any]:
     return {"sample": _write_sample(gaussian._origin), "named": bool(summary.table.columns), **parts}
 
 
-def _read_component(field: Field, space: Space) -> Gaussian:
+def _read_component(field: Field, space: Space, encoded: bool) -> Gaussian:
     columns = space.columns if field["named"].boolean() else None
     parts = _read_linear_parts(field, space) if space.linear else _read_landmark_parts(field, space)
-    return gaussian_of(summary_from(space.kernel, columns, parts), _read_sample(field["sample"]))
+    if space.kernel._takes_tables:
+        names = space.kernel._encoding.encoded_names  # type: ignore[attr-defined]
+        if not encoded:  # before version 3, the landmarks were rows as they were given
+            parts["landmarks"] = encoded_table(space.kernel, Table(parts["landmarks"])).points
+        field.require(
+            parts["landmarks"].shape[1] == len(columns := names),
+            "has landmarks that its kernel does not give",
+        )
+    return gaussian_of(summary_from(space.kernel._inner, columns, parts), _read_sample(field["sample"]))
 
 
 def _read_linear_parts(field: Field, space: Space) -> dict[str, Any]:
@@ -114,7 +125,7 @@ def _write_gaussian(gaussian: Gaussian) -> dict[str, Any]:
 def _read_gaussian(header: Field, kernel: Any) -> Gaussian:
     components = header["components"].items()
     header.require(len(components) == 1, "must have one component")
-    return _read_component(components[0], read_space(header, kernel))
+    return _read_component(components[0], read_space(header, kernel), header["version"].value > 2)
 
 
 def _write_mixture(mixture: Mixture) -> dict[str, Any]:
@@ -130,7 +141,7 @@ def _read_mixture(header: Field, kernel: Any) -> Mixture:
     header["components"].require(components, "is empty")
     names = header["names"].distinct_names(len(components))
     weights = _read_probabilities(header["weights"], len(components))
-    gaussians = [_read_component(component, space) for component in components]
+    gaussians = [_read_component(component, space, header["version"].value > 2) for component in components]
     return unchecked_mixture(weights, gaussians, names, _read_sample(header["sample"]))
 
 # %% ../../nbs/api/11_storage/05_saving.ipynb #c43028ca
@@ -402,10 +413,11 @@ def _write_estimate(estimate: Estimate) -> dict[str, Any]:
     if not isinstance(estimate.kernel, Kernel):
         raise ValueError("its kernel is a function on tensors, and a file cannot hold code.")
     return {
-        "version": 2,
+        "version": 3 if estimate._withheld else 2,
         "kernel": write_lone_kernel(estimate.kernel),
-        "squared": estimate.squared,
-        "standard_error": estimate.standard_error,
+        "squared": encode_name(estimate.squared),
+        "standard_error": None if estimate._withheld else estimate.standard_error,
+        "withheld": estimate._withheld,
         "degrees_of_freedom": encode_name(estimate._degrees_of_freedom),
         "block_size": estimate.block_size,
         "sizes": estimate._sizes,
@@ -420,29 +432,83 @@ def _read_estimate(header: Field, kernel: Any) -> Estimate:
     numbers = ["mass", "cost", "standard_error", "contribution", "df"]
     entries = _read_results(header["entries"], numbers, ["source", "target", "block_size"])
     header["entries"].require(len(entries), "is empty")
+    withheld = header["withheld"].text() if header["version"].value > 2 else ""
     return Estimate(
-        header["squared"].number(),
-        header["standard_error"].non_negative(),
+        _read_float(header["squared"]) if withheld else header["squared"].number(),
+        np.inf if withheld else header["standard_error"].non_negative(),
         header["block_size"].positive_integer(),
         read_lone_kernel(header["kernel"], kernel),
         _degrees_of_freedom=df,
         _sizes=(n.positive_integer(), m.positive_integer()),
         _entries=entries,
         _is_difference=header["difference"].boolean(),
+        _withheld=withheld,
     )
+
+# %% ../../nbs/api/11_storage/05_saving.ipynb #bc004200
+def _write_levels(levels: Levels | None, codes: Floats) -> Any:
+    if levels is None:
+        return None
+    names = levels.among(codes).names
+    return {"kind": levels.kind, "names": encode_name(tuple(names)), "codes": names.index.to_numpy(float)}
+
+
+def _read_levels(field: Field, codes: Floats) -> tuple[Levels, Floats]:
+    """Return a column's levels, and its values in the codes that this release gives them."""
+    levels = levels_named(
+        field["kind"].one_of("text", "categorical", "boolean"), field["names"].distinct_names()
+    )
+    stored = pd.Index(field["codes"].array(len(levels.names)))
+    field.require(stored.is_unique and levels.names.index.is_unique, "must have distinct levels")
+    places = stored.get_indexer(codes)
+    field.require(((places >= 0) | np.isnan(codes)).all(), "lacks a level that the points have")
+    return levels, np.append(levels.names.index, np.nan)[places]
 
 
 def _write_reference(reference: Reference) -> dict[str, Any]:
-    table, labels = reference._rows
-    return write_space(reference.kernel, Sample.from_table(table).table) | {
-        "version": 2,
-        "points": write_points(table.points, reference.kernel),
-        "rows": write_table(pd.DataFrame(index=labels)),
-        "size": reference._n_given,
-        "block_size": reference.block_size,
-        "seed": str(reference._seed),  # too many digits for a JSON number in most languages
-        "nan_policy": reference._nan_policy,
+    (x, labels, units), n_given, kernel, is_default, nan_policy, settings = reference._state
+    points = x.points()
+    return write_space(kernel, Table(points, x.columns)) | {
+        "version": 3,
+        "points": write_points(points, kernel),
+        "levels": [_write_levels(levels, points[:, k]) for k, levels in enumerate(x.levels)] or None,
+        "rows": write_table(pd.DataFrame(index=labels[x.rows])),
+        "kept": Typed(x.complete),
+        "units": None if units is None else Typed(pd.factorize(units)[0]),
+        "size": n_given,
+        "block_size": settings.block_size,
+        "seed": str(settings.seed),  # too many digits for a JSON number in most languages
+        "nan_policy": nan_policy,
+        "default_kernel": is_default,
+        "unit": encode_name(settings.unit),
+        "ordered": settings.ordered,
+        "tests_omitted": settings.tests_omitted,
     }
+
+
+def _read_rows(header: Field, space: Space, labels: pd.Index, keeps_gaps: bool) -> IndexedSample:
+    """Read the rows of a reference of version 3, with a blank one in the place of each that was omitted."""
+    m, d, kept = len(labels), space.features, header["kept"].typed_array("b")
+    header["kept"].require(kept.sum() == m, "must mark each of the points")
+    points = (
+        header["points"].array(m, d, finite=not keeps_gaps).copy()
+        if d
+        else read_points(header["points"], m, d, space.kernel)
+    )
+    levels: list[Levels | None] = []
+    for k, field in enumerate(header["levels"].or_none(Field.items, d or 0) or []):
+        own, points[:, k] = (None, points[:, k]) if field.value is None else _read_levels(field, points[:, k])
+        levels.append(own)
+    source = np.full((len(kept), *points.shape[1:]), np.nan, points.dtype)
+    source[kept], units = points, header["units"].or_none(Field.typed_array, "i", len(kept))
+    header["units"].require(
+        (units is None) == (header["unit"].value is None), "must be there just if unit is"
+    )
+    sample = Sample.from_table(Table(source, space.columns)).subset(kept)
+    sample = replace(sample, levels=tuple(levels), has_gaps=bool(d and not np.isfinite(points).all()))
+    return IndexedSample(
+        sample, labels[(kept.cumsum() - 1).clip(0)], None if units is None else units.astype(float)
+    )
 
 
 def _read_reference(header: Field, kernel: Any) -> Reference:
@@ -452,11 +518,19 @@ def _read_reference(header: Field, kernel: Any) -> Reference:
     header["seed"].require(
         re.fullmatch("[0-9]{1,19}", seed := header["seed"].text()), "must be a whole number"
     )
-    rows = IndexedTable(
-        Table(read_points(header["points"], m, space.features, space.kernel), space.columns), labels
-    )
-    size, nan_policy = header["size"].positive_integer(), header["nan_policy"].one_of("raise", "omit")
-    return Reference.__new__(Reference)._prepare(rows, size, space.kernel, block_size, int(seed), nan_policy)
+    if header["version"].value < 3:
+        table = Table(read_points(header["points"], m, space.features, space.kernel), space.columns)
+        rows, is_default = IndexedSample(Sample.from_table(table), labels, None), False
+        settings = Settings(block_size, int(seed), None, False, False)
+    else:
+        rows, is_default = (
+            _read_rows(header, space, labels, space.kernel._takes_tables),
+            header["default_kernel"].boolean(),
+        )
+        ordered, tests_omitted = header["ordered"].or_none(Field.boolean), header["tests_omitted"].boolean()
+        settings = Settings(block_size, int(seed), header["unit"].name(), ordered, tests_omitted)
+    size, nan_policy = header["size"].positive_integer(), header["nan_policy"].one_of("raise", "omit", "keep")
+    return Reference._with_state(ReferenceState(rows, size, space.kernel, is_default, nan_policy, settings))
 
 # %% ../../nbs/api/11_storage/05_saving.ipynb #2670daf2
 _KINDS: dict[type, tuple[Callable[[Any], dict[str, Any]], Callable[[Field, Any], Any]]] = {
@@ -505,7 +579,8 @@ def save(
     **Before you share the file:** under any kernel but `Linear()`, a Gaussian or Mixture holds some of the
     sample's own rows (the landmarks), and all distinct rows where it does not compress. An Embedding holds
     all of its points, and a Reference all the rows that it kept, with their index. An Atlas and an Estimate
-    hold no rows. A DistanceMatrix holds none, but has the samples' covariates.
+    hold no rows. A `TableKernel`, wherever it is, holds some values and levels of each column.
+    A DistanceMatrix holds none, but has the samples' covariates.
     A GroupTest holds none, but has the table's index (such as barcodes) with each row's score; each sample's
     name, tested covariate and stratum; and each sample's proportions, means and spreads, by population.
     The mean and spread of a population of two points give those points' values away.
@@ -563,7 +638,10 @@ def save(
     arrays: dict[str, Floats] = {}
     with _prefix_errors(f"Cannot save this {kind} to '{path}'", ValueError, TypeError):
         header = field_in_memory(extract_arrays({"version": 1, "kind": kind, **write(obj)}, arrays), arrays)
-        needed = kernels_to_pass(header["kernel"]) if "kernel" in header.value else None
+        needed = None
+        if "kernel" in header.value:
+            needed = kernels_to_pass(header["kernel"])
+            header.value["version"] = max(header.value["version"], version_for(header["kernel"]))
         _read_object(header, getattr(obj, "kernel", None) if needed else None)
         members = archive_members(header.value, arrays)
     if needed:

@@ -11,22 +11,25 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from kwnb._inputs import Names, Points, Table
+from kwnb._inputs import Names, Points, Table, level_codes
 from kwnb.embeddings import ProductFactor, ProductKernel, pack_pairs
 from kwnb.kernels import (
     RBF,
+    Column,
+    Encoding,
     Kernel,
     Laplace,
     Linear,
     Matern,
     Polynomial,
-    ScaledRBF,
+    TableKernel,
     evenly_spaced_rows,
-    explicit_features,
     gram,
     precision_of,
     same_value,
+    scaled_kernel,
 )
 from kwnb.storage._header import Field, encode_name
 
@@ -72,21 +75,25 @@ _BUILT_IN: dict[type, str] = {
     Laplace: "laplace",
     Matern: "matern",
     Polynomial: "polynomial",
-    ScaledRBF: "scaled_rbf",
+    TableKernel: "table",
 }
 
 
+_TAGS = [*_BUILT_IN.values(), "scaled_rbf"]
+
+
 def _write_built_in(kernel: Any) -> dict[str, Any]:
-    if type(kernel) is ScaledRBF:
-        parameters = {
-            "columns": encode_name(kernel.columns),
-            "gamma": kernel.gamma,
-            "scales": kernel.scales,
-            "knots": kernel.knots or None,
-        }
-    else:
-        parameters = asdict(kernel)
-    return {"type": _BUILT_IN[type(kernel)], **parameters}
+    if not kernel._takes_tables:
+        return {"type": _BUILT_IN[type(kernel)], **asdict(kernel)}
+    columns = [
+        column._asdict() | {"levels": encode_name(column.levels)} for column in kernel._encoding.columns
+    ]
+    return {
+        "type": "table",
+        "gamma": kernel.gamma,
+        "columns": encode_name(kernel._encoding.names),
+        "encoding": columns,
+    }
 
 
 def _read_knots(field: Field) -> tuple[Any, ...]:
@@ -97,8 +104,15 @@ def _read_knots(field: Field) -> tuple[Any, ...]:
     return knots
 
 
+def _read_column(field: Field) -> Column:
+    column = Column(_read_knots(field["knots"]), field["levels"].distinct_names(), field["left_out"].text())
+    field.require(sum(map(bool, column)) == 1, "must have just one of knots, levels and left_out")
+    field["levels"].require(pd.Index(level_codes(column.levels)).is_unique, "must be distinct")
+    return column
+
+
 def _read_built_in(field: Field, features: int | None) -> Kernel:
-    tag = field["type"].tag(_BUILT_IN.values())
+    tag = field["type"].tag(_TAGS)
     field.require(features, "needs points that are vectors")
     if tag == "linear":
         return Linear()
@@ -111,10 +125,15 @@ def _read_built_in(field: Field, features: int | None) -> Kernel:
         return Laplace(gamma)
     if tag == "polynomial":
         return Polynomial(field["degree"].positive_integer(), gamma, field["coef0"].non_negative())
+    if tag == "table":
+        columns = tuple(map(_read_column, field["encoding"].items()))
+        field["encoding"].require(not all(column.left_out for column in columns), "has no column")
+        return TableKernel(
+            gamma, Encoding(field["columns"].or_none(Field.distinct_names, len(columns)), columns)
+        )
     scales = tuple(scale.positive() for scale in field["scales"].items(features))
-    columns = field["columns"].or_none(Field.distinct_names, features)
-    knots = field["knots"].or_none(Field.items, features) or []
-    return ScaledRBF(gamma, scales, columns, tuple(map(_read_knots, knots)))
+    knots = [*map(_read_knots, field["knots"].or_none(Field.items, features) or [])] or [()] * len(scales)
+    return scaled_kernel(gamma, field["columns"].or_none(Field.distinct_names, features), scales, knots)
 
 # %% ../../nbs/api/11_storage/03_spaces.ipynb #6c3660f9
 _MAX_CHECK_POINTS, _CHECK_TOLERANCE = 32, 1e-10
@@ -138,10 +157,10 @@ def _check_custom(field: Field, features: int | None, kernel: Kernel) -> None:
     points = read_points(field["points"], count, features)
     mismatch = f"kernel={kernel!r} is not the {field['name'].text()!r} that it was saved with"
     try:
-        values, is_linear = gram(kernel, points, points), explicit_features(kernel, points) is not None
+        values = gram(kernel, points, points)
     except Exception as error:
         raise ValueError(f"{mismatch}: it fails on the stored points ({error}).") from error
-    if is_linear:  # equal values are not enough, because objects under Linear() have other fields
+    if kernel._is_linear:  # equal values are not enough, because objects under Linear() have other fields
         raise ValueError(f"{mismatch}, which was not Linear() itself.")
     norms = np.sqrt(abs(stored.diagonal()))
     excess = abs(values - stored) - tolerance * np.outer(norms, norms)
@@ -150,6 +169,13 @@ def _check_custom(field: Field, features: int | None, kernel: Kernel) -> None:
         raise ValueError(
             f"{mismatch}: it gives {found:.12g} where that gave {expected:.12g}. Check its settings."
         )
+
+
+def version_for(field: Field) -> int:
+    """Return the first version of the format that has this kernel."""
+    if field["type"].text() == "product":
+        return max(version_for(field[key]["kernel"]) for key in "xy")
+    return 3 if field["type"].text() == "table" else 1
 
 
 def kernels_to_pass(field: Field) -> str | None:
@@ -241,7 +267,7 @@ def write_lone_kernel(kernel: Kernel) -> dict[str, Any]:
 
 
 def read_lone_kernel(field: Field, given: Any) -> Any:
-    tag = field["type"].tag([*_BUILT_IN.values(), "custom"])
+    tag = field["type"].tag([*_TAGS, "custom"])
     if tag == "custom" and isinstance(given, Kernel):
         return given
     return _read_kernel(field, len(field["scales"].items()) if tag == "scaled_rbf" else 1, given)

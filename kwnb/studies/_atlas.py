@@ -49,10 +49,9 @@ from kwnb._support import (
 from kwnb.comparisons import TangentSpace, batches, fit_tangent_space
 from kwnb.kernels import (
     Kernel,
-    Linear,
+    check_column_order,
     default_kernel,
     default_takes_vectors,
-    radial_profile,
     scaling,
     warn_if_a_constant_changed,
     warn_if_too_narrow,
@@ -102,7 +101,7 @@ def _pooled_scaling(
 ) -> tuple[Floats, Floats]:
     names, samples = list(named), list(named.values())
     ends, size = np.cumsum([len(x) for x in samples]), samples[0].source.shape[1]
-    if scale is None and (kernel is None or radial_profile(kernel)):  # an extreme entry is just a far point
+    if scale is None and (kernel is None or kernel._compiled):  # an extreme entry is just a far point
         return np.zeros(size), np.ones(size)
 
     def columns(sample: Sample, chunk: slice) -> Floats:
@@ -200,7 +199,7 @@ def _with_rows_held_out(
         residual = space.axes.residual(
             np.vstack([x.points(slice(1024 // len(samples) + 1)) for x in held_out])
         )
-    if not isinstance(kernel, Linear):
+    if not kernel._is_linear:
         variances = space.axes.variances
         space = TangentSpace(
             replace(space.axes, variances=variances.clip(variances.sum() / sum(map(len, chosen))))
@@ -325,6 +324,7 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         named = read_named_samples(samples, self.nan_policy)
         check_sample_sizes(named, "Leave it out.")
         _check_rank(len(named), rank)
+        check_column_order(next(iter(named.values())).empty_table, self.kernel, "Each sample")
         with thread_limit(self.n_jobs), serial_blas():
             inherited = None if self.scale else of_cohort
             centre, width = inherited or _pooled_scaling(named, self.scale, self.kernel)

@@ -14,8 +14,9 @@ from scipy import sparse
 
 from kwnb._inputs import Sample, pooled_subsample, row_ranks
 from kwnb._support import Floats, Indices, blocks, parallel_map, serial_blas, thread_limit
+from kwnb._testing import permutation_qvalues
 from kwnb.studies._designs import LinearModel
-from kwnb.studies._statistics import TIE, WeightedRegression, moderated_z
+from kwnb.studies._statistics import WeightedRegression, moderated_z
 
 # %% ../../nbs/api/10_studies/05_by_point.ipynb #01439af9
 CELLS_PER_CENTRE, MAX_CENTRES, N_NEIGHBOURS = 20, 2000, 6
@@ -65,16 +66,6 @@ def _stabilised(masses: Floats, sizes: Indices, k: int) -> tuple[Floats, Floats]
 N_NULL_CELLS, MAX_NULL_PERMUTATIONS = 4096, 2000
 
 
-def _qvalues(observed: Floats, null: Floats) -> Floats:
-    """Estimate each score's q-value from the absolute scores, observed and permuted."""
-    order, null = observed.argsort(), np.sort(null, axis=None)
-    thresholds = observed[order] - TIE
-    expected, found = (1 - x.searchsorted(thresholds) / len(x) for x in (null, observed[order]))
-    qvalues = np.empty(len(observed))
-    qvalues[order] = np.minimum.accumulate(expected / found)
-    return qvalues
-
-
 def _centre_scores(
     model: LinearModel, masses: Floats, variances: Floats, sizes: Indices, orders: Indices
 ) -> Floats:
@@ -117,7 +108,10 @@ def score_points(
     strongest, levels = abs(observed).argmax(axis=1), [level for model in models for level in model.levels]
     score = observed[np.arange(len(observed)), strongest]
     table = pd.DataFrame(
-        {"score": score, "qvalue": _qvalues(abs(score), null).clip(max(least_pvalue, 1 / len(orders)), 1)},
+        {
+            "score": score,
+            "qvalue": permutation_qvalues(abs(score), null).clip(max(least_pvalue, 1 / len(orders)), 1),
+        },
         positions[np.concatenate([sample.rows for sample in samples])],
     )
     if len(levels) > 1:

@@ -43,8 +43,10 @@ from kwnb.distances import distance, mmd
 from kwnb.gaussians import Origin, summarise
 from kwnb.kernels import (
     Kernel,
+    check_column_order,
     default_kernel,
     default_takes_vectors,
+    encoded_table,
     scaling,
     warn_if_a_constant_changed,
     warn_if_too_narrow,
@@ -181,6 +183,7 @@ class Cohort:
         self._accuracy = read_accuracy(tol)
         data = read_long(table, sample, label, features, nan_policy, covariates, layer=layer)
         data = _without_small_samples(data, min_points) if min_points else data
+        check_column_order(data.table, kernel, "The table")
         with thread_limit(n_jobs):
             warn_of_extreme_entries(
                 data.table.points,
@@ -445,7 +448,9 @@ class Cohort:
             group._replace(name=(name, group.name)) for name, some in zip(names, groups) for group in some
         ]
         with thread_limit(self._n_jobs):
-            found = iter(summarise(self._kernel, data.table, named, self._accuracy))
+            found = iter(
+                summarise(self._kernel._inner, encoded_table(self._kernel, data.table), named, self._accuracy)
+            )
         origins = [Origin(len(rows), name, self._scaling) for rows, name in zip(row_sets, names)]
         return [mixture_of_groups(some, found, origin) for some, origin in zip(groups, origins)]
 

@@ -8,25 +8,21 @@ __all__ = ['GroupTest']
 # %% ../../nbs/api/10_studies/07_group_results.ipynb #4c35c8c8
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from kwnb._inputs import count, listed, read_only
-from kwnb._support import Floats, Indices, card
+from kwnb._support import Floats, Indices, card, lazy
+from kwnb._testing import COLUMNS, LEVEL, change_in_words, draw_findings, first_sentences, significant_rows
 from kwnb.studies._designs import is_date
-from kwnb.studies._pictures import draw_findings, draw_sample_values
+from kwnb.studies._pictures import draw_sample_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/api/10_studies/07_group_results.ipynb #5265855d
-LEVEL, MAX_SENTENCES = 0.05, 5
-COLUMNS = ["population", "kind", "feature", "level", "estimate", "low", "high", "pvalue", "adjusted"]
-
-
 def _variable(finding: Any) -> str:
     """Name what a row of the table is about, such as "the mean of pS6 in B cells"."""
     if finding.kind == "abundance":
@@ -49,18 +45,13 @@ def _sentence(finding: Any, result: "GroupTest") -> str:
     if finding.kind == "shape":
         where = f"changes with {tested}" if level is None else f"differs for {level}"
         return f"{subject} {where} (adjusted p = {finding.adjusted:.2g})."
-    sign, factor, unit = (
-        np.sign(finding.estimate),
-        *((100, " percentage points") if finding.kind == "abundance" else (1, "")),
-    )
-    low, high = sorted(sign * factor * np.array([finding.low, finding.high]))
-    size = f"{abs(factor * finding.estimate):.3g}{unit}"
+    sign, (size, evidence) = np.sign(finding.estimate), change_in_words(finding, finding.kind == "abundance")
     if level is None:
         step = "day" if is_date(result._covariates.iloc[:, -1]) else "unit"
         change = f"{'rises' if sign > 0 else 'falls'} by {size} per {step} of {tested}"
     else:
         change = f"is {size} {'higher' if sign > 0 else 'lower'} for {level}"
-    return f"{subject} {change} (95% interval {low:.3g} to {high:.3g}, adjusted p = {finding.adjusted:.2g})."
+    return f"{subject} {change} {evidence}."
 
 
 def _finding_sentences(result: "GroupTest") -> list[str]:
@@ -70,11 +61,10 @@ def _finding_sentences(result: "GroupTest") -> list[str]:
     named = significant[
         [kind != "shape" or place not in explained for place, kind in zip(where, significant["kind"])]
     ]
-    sentences = [_sentence(finding, result) for finding in named.nlargest(MAX_SENTENCES, "size").itertuples()]
-    if len(named) > MAX_SENTENCES:
-        sentences.append(
-            f"These are the largest of {len(significant)} significant findings, which to_frame() lists."
-        )
+    largest_first = named.sort_values("size", ascending=False, kind="stable").itertuples()
+    sentences = first_sentences(
+        [_sentence(row, result) for row in largest_first], len(significant), "largest"
+    )
     if (significant["kind"] == "abundance").any():
         sentences.append("Proportions sum to 1, so when one rises the others fall.")
     return sentences
@@ -176,7 +166,7 @@ class GroupTest:
         """
         return self._by_point.copy()
 
-    @cached_property
+    @lazy
     def _by_point(self) -> pd.DataFrame:
         return self._score_points()
 
@@ -257,6 +247,4 @@ class GroupTest:
             "effect": self.effect,
             **self._facts,
         }
-        significant = self.to_frame()[self._findings["adjusted"] <= LEVEL].head(12).dropna(axis=1, how="all")
-        table = significant.astype(object).where(significant.notna(), "") if len(significant) else None
-        return card(f"Test of {self.by}", facts, table, self.summary())
+        return card(f"Test of {self.by}", facts, significant_rows(self._findings), self.summary())

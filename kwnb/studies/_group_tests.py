@@ -16,6 +16,7 @@ import pandas as pd
 
 from kwnb._inputs import LongTable, Names, Sample, not_found
 from kwnb._support import Floats, Indices, Mask, parallel_map, warn
+from kwnb._testing import pearson_log_tails, westfall_young
 from kwnb.comparisons import EmbeddedSamples, denoised_gram, embed
 from kwnb.kernels import Kernel, column_ranges, extreme_entries
 from kwnb.studies._by_point import score_points
@@ -31,10 +32,8 @@ from kwnb.studies._designs import (
 )
 from kwnb.studies._group_results import GroupTest
 from kwnb.studies._statistics import (
-    TIE,
     Tests,
     least_pvalue,
-    pearson_log_tails,
     shape_tests,
     t_tests,
     vector_log_tails,
@@ -233,11 +232,7 @@ def _test_abundance(study: Study, counts: Indices, populations: Sequence[int]) -
 WEIGHTS = {"mean": 0.5, "spread": 0.15, "shape": 0.35, "abundance": 0.2}
 
 
-def _proportion_at_most(null: Floats, scores: Floats | float) -> Floats:
-    return np.asarray(np.sort(null).searchsorted(scores + TIE, "right") / len(null))
-
-
-def _westfall_young(families: Sequence[Family]) -> tuple[pd.DataFrame, Floats, Floats]:
+def _findings(families: Sequence[Family]) -> tuple[pd.DataFrame, Floats, Floats]:
     """Return the tests in order of significance, the samples' values, and each permutation's best score."""
     totals = {kind: sum(f.tests.pvalue.size for f in families if f.kind == kind) for kind in WEIGHTS}
     penalties = [np.log(totals[f.kind] / WEIGHTS[f.kind]) for f in families]
@@ -258,7 +253,7 @@ def _westfall_young(families: Sequence[Family]) -> tuple[pd.DataFrame, Floats, F
         tables.append(table.assign(**numbers, size=size, score=family.tests.log_tail.ravel() + penalty))
         values.append(np.tile(family.values, len(rows) // family.values.shape[1]))
     table = pd.concat(tables, ignore_index=True)
-    table["adjusted"] = np.maximum(_proportion_at_most(least, table["score"].to_numpy()), table["pvalue"])
+    table["adjusted"] = westfall_young(-table["score"].to_numpy(), -least, table["pvalue"].to_numpy())
     order = np.lexsort((table["score"].round(6), table["adjusted"]))
     return table.iloc[order].reset_index(drop=True), np.hstack(values)[:, order], least
 
@@ -266,7 +261,7 @@ def _westfall_young(families: Sequence[Family]) -> tuple[pd.DataFrame, Floats, F
 def _state_columns(state: State | Untestable, findings: pd.DataFrame) -> dict[str, float]:
     if isinstance(state, Untestable):
         return dict.fromkeys(["effect", "pvalue", "adjusted"], np.nan)
-    alone = _westfall_young(state.families)[0]["adjusted"].min()
+    alone = _findings(state.families)[0]["adjusted"].min()
     return {"effect": state.effect, "pvalue": alone, "adjusted": max(alone, findings["adjusted"].min())}
 
 
@@ -369,12 +364,12 @@ def group_test(
     families = [f for state in states.values() if isinstance(state, State) for f in state.families]
     abundances = _test_abundance(study, counts, codes) if labelled else []
     if len(codes) > 1:
-        findings, values, least = _westfall_young(families + abundances)
+        findings, values, least = _findings(families + abundances)
         whole = State([], design.full_models, embed(samples, kernel, seed))
         with_abundance = findings
     elif isinstance(only := states[codes[0]], State):
-        (findings, values, least), whole = _westfall_young(families), only
-        with_abundance = pd.concat([findings, _westfall_young(abundances)[0]]) if labelled else findings
+        (findings, values, least), whole = _findings(families), only
+        with_abundance = pd.concat([findings, _findings(abundances)[0]]) if labelled else findings
     else:
         raise only
 

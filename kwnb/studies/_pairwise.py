@@ -8,7 +8,7 @@ __all__ = ['DistanceMatrix', 'pairwise_distances', 'cross_distances']
 # %% ../../nbs/api/10_studies/09_pairwise.ipynb #dab4486b
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,7 +17,17 @@ import pandas as pd
 from scipy.spatial.distance import squareform
 
 from kwnb._inputs import Names, check_n_jobs, listed, read_only
-from kwnb._support import Floats, Indices, blocks, card, distribute, parallel_map, serial_blas, thread_limit
+from kwnb._support import (
+    Floats,
+    Indices,
+    blocks,
+    card,
+    distribute,
+    lazy,
+    parallel_map,
+    serial_blas,
+    thread_limit,
+)
 from kwnb.comparisons import Dependence, Minibatches, debiased_transport, dependence, warn_of_dependence
 from kwnb.distances import distance
 from kwnb.gaussians import Gaussian, all_pairs
@@ -89,7 +99,7 @@ class DistanceMatrix:
         """The distances above the diagonal, row by row, as SciPy's `pdist` gives them."""
         return np.asarray(squareform(self._values))
 
-    @cached_property
+    @lazy
     def noise_level(self) -> float | None:
         """The RMS distance between random halves of a sample, computed on first access.
 

@@ -6,12 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/api/10_studies/06_pictures.ipynb #b6a58bda
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import partial
 from itertools import product
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +23,7 @@ from kwnb._inputs import Names
 from kwnb._support import (
     GREY,
     MAX_LABELS,
+    PALE_GREY,
     Floats,
     Indices,
     axes,
@@ -35,6 +34,7 @@ from kwnb._support import (
     text,
     wrapped,
 )
+from kwnb._testing import in_order, short_date, wrapped_title
 from kwnb.studies._designs import levels_of, numbers_of
 
 if TYPE_CHECKING:
@@ -60,7 +60,6 @@ def _clustered(ax: "Axes", values: Floats) -> Indices:
 
 # %% ../../nbs/api/10_studies/06_pictures.ipynb #4844a149
 MAX_STRIPS, MAX_LEVELS = 6, 12
-PALE_GREY = "#BBBBBB"
 
 
 def _strip_colours(column: pd.Series, first: int) -> tuple[list[Any], list[tuple[str, Any]]]:
@@ -73,7 +72,7 @@ def _strip_colours(column: pd.Series, first: int) -> tuple[list[Any], list[tuple
         low, high = numbers[ends]
         tints = list(colormaps["RdPu"](0.15 + 0.8 * (numbers - low) / (high - low or 1)))
         names = [
-            f"{x:.4g}" if isinstance(x, float | np.floating) else _short_date(x) for x in column.iloc[ends]
+            f"{x:.4g}" if isinstance(x, float | np.floating) else short_date(x) for x in column.iloc[ends]
         ]
         key = [(name, tints[k]) for name, k in zip(names, ends)][: 1 + (high > low)]
     else:
@@ -83,11 +82,6 @@ def _strip_colours(column: pd.Series, first: int) -> tuple[list[Any], list[tuple
         key = key if len(key) <= MAX_LEVELS else [(f"{len(key)} levels", "none")]
     tints = [tint if is_known else PALE_GREY for tint, is_known in zip(tints, known)]
     return tints, key + [("missing", PALE_GREY)] * (not known.all())
-
-
-def _short_date(value: Any) -> str:
-    """Convert a value to text, without the time of day if that is midnight."""
-    return re.sub(r" 00:00:00([-+]\d\d:\d\d)?$", "", str(value))
 
 
 def _draw_covariates(ax: "Axes", covariates: pd.DataFrame, left: float) -> None:
@@ -259,7 +253,7 @@ def _numbers_and_label(column: pd.Series) -> tuple[Floats | None, str]:
     least = column.iloc[np.nanargmin(numbers)]
     if isinstance(least, timedelta):
         return numbers + least / timedelta(days=1), f"{label} (days)"
-    return numbers, f"{label} (days since {_short_date(least)})" if isinstance(
+    return numbers, f"{label} (days since {short_date(least)})" if isinstance(
         least, date | pd.Period
     ) else label
 
@@ -308,139 +302,6 @@ def draw_map(G: Floats, names: Names, column: pd.Series | None, ax: "Axes | None
     ax.set_aspect("equal", "datalim")
     return ax
 
-# %% ../../nbs/api/10_studies/06_pictures.ipynb #773d36b3
-MAX_COLUMNS_SHOWN = {"mean": 30, "spread": 12}
-FINDING_MARKS = {
-    "higher": ("^", colour(5), 1),
-    "lower": ("v", colour(0), 1),
-    "differs": ("D", "#333333", 0.5),
-}
-
-
-def _finding_columns(findings: pd.DataFrame) -> list[tuple[str, Any]]:
-    """Choose the columns to show. Each is a kind of test and a feature."""
-    columns = [(kind, None) for kind in ("abundance", "shape") if (findings["kind"] == kind).any()]
-    order = list(dict.fromkeys(findings["feature"]))  # the same for both kinds
-    for kind, limit in MAX_COLUMNS_SHOWN.items():
-        features = list(dict.fromkeys(findings["feature"][findings["kind"] == kind]))[:limit]
-        columns += [(kind, feature) for feature in sorted(features, key=order.index)]
-    return columns
-
-
-def _in_order(names: Iterable[Any]) -> list[Any]:
-    """Sort the distinct names: numbers by value, and others as text, but with "day 2" before "day 10"."""
-    distinct = dict.fromkeys(names)
-    if all(isinstance(name, Real) for name in distinct):
-        return sorted(distinct)
-    return sorted(distinct, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name)))
-
-
-def _title(title: str, width: int) -> str:
-    """Wrap a title, but not within "p = 0.01"."""
-    return wrapped(title.replace(" = ", "\0=\0"), width).replace("\0", " ")
-
-
-def _finding_rows(findings: pd.DataFrame) -> dict[tuple[Any, Any], str]:
-    """Choose and name the rows to show. Each is a population and a contrast."""
-    rows = list(dict.fromkeys(zip(findings["population"], findings["level"])))[:MAX_LABELS]
-    populations, levels = list(dict.fromkeys(name for name, _ in rows)), _in_order(findings["level"])
-    rows.sort(key=lambda row: (populations.index(row[0]), levels.index(row[1])))
-    contrasts = [
-        ", ".join(_short_date(part) for part in (x if isinstance(x, tuple) else [x]) if part is not None)
-        for x in levels
-    ]
-    first = dict(zip(populations, short_names(["all points" if x is None else x for x in populations], 28)))
-    second = dict(zip(levels, short_names(contrasts, 24)))
-    return {(name, level): first[name] + f": {second[level]}" * (len(levels) > 1) for name, level in rows}
-
-
-def _left_out(findings: pd.DataFrame, n_rows: int, columns: Sequence[tuple[str, Any]], hidden: int) -> str:
-    """Say which rows and columns are not shown, and that `hidden` significant findings lie in them."""
-    counts = {"rows": (n_rows, len(set(zip(findings["population"], findings["level"]))))}
-    for kind in MAX_COLUMNS_SHOWN:
-        tested = set(findings["feature"][findings["kind"] == kind])
-        counts[f"{kind}s"] = sum(column[0] == kind for column in columns), len(tested)
-    if not (cuts := [f"{n} of {total:,} {what}" for what, (n, total) in counts.items() if n < total]):
-        return ""
-    rest = f"The rest hold {hidden:,} more significant finding{'s' * (hidden > 1)}."
-    shown = f"Shown, by least p-value: {', '.join(cuts)}."
-    return f"{shown} {rest if hidden else 'None of the rest is significant.'}"
-
-# %% ../../nbs/api/10_studies/06_pictures.ipynb #f5b23bfa
-def _draw_marks(
-    ax: "Axes", x: Indices, y: Indices, findings: pd.DataFrame, level: float, area: float
-) -> None:
-    """Draw a mark for each finding, and the key. The largest mark has this `area`."""
-    from matplotlib.lines import Line2D
-
-    significant, sizes = (findings["adjusted"] <= level).to_numpy(), findings["size"].to_numpy()
-    largest = sizes[significant].max(initial=0)
-    areas = area * np.maximum(sizes / (largest or 1), 0.12)
-    directions = np.select(
-        [findings["kind"] == "shape", findings["estimate"] > 0], ["differs", "higher"], "lower"
-    )
-    key = []
-    for direction, (marker, tint, factor) in FINDING_MARKS.items():
-        if (chosen := significant & (directions == direction)).any():
-            ax.scatter(
-                x[chosen], y[chosen], s=factor * areas[chosen], marker=marker, color=tint, linewidths=0
-            )
-            key.append((direction, marker, tint, 45 * factor))
-    ax.scatter(x[~significant], y[~significant], s=max(area / 24, 2), color=PALE_GREY, linewidths=0)
-    key.append((f"adjusted p above {level}", "o", PALE_GREY, 7))
-    if largest:
-        unit = "SD per unit" if findings["level"].isna().all() else "SD"
-        key += [(f"effect size {largest / k:.2g} {unit}", "^", GREY, area / k) for k in (1, 4)]
-    handles = [Line2D([], [], ls="", marker=m, color=tint, ms=s**0.5, mew=0) for _, m, tint, s in key]
-    look: dict[str, Any] = {"frameon": False, "fontsize": 8, "labelspacing": 0.8}
-    ax.legend(handles, [name for name, *_ in key], loc="upper left", bbox_to_anchor=(1, 1), **look)
-
-
-def _label_columns(
-    ax: "Axes", columns: Sequence[tuple[str, Any]], names: Sequence[str], inches: float
-) -> None:
-    """Name each column below the axes, and each kind of column above them."""
-    size = float(np.clip(60 * inches / len(columns), 4, 9))
-    ax.set_xticks(range(len(columns)), [text(name) for name in names], rotation=90, fontsize=size)
-    for kind in MAX_COLUMNS_SHOWN:
-        if span := [k for k, column in enumerate(columns) if column[0] == kind]:
-            ax.axvline(span[0] - 0.5, color=GREY, linewidth=0.6)
-            place: dict[str, Any] = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
-            ax.annotate(kind, (float(np.mean(span)), 1), (0, 4), ha="center", fontsize=9, **place)
-
-
-def draw_findings(findings: pd.DataFrame, level: float, title: str, ax: "Axes | None") -> "Axes":
-    """Draw a table of findings that is sorted by p-value."""
-    rows, columns = _finding_rows(findings), _finding_columns(findings)
-    row_of, column_of = ({key: k for k, key in enumerate(keys)} for keys in (rows, columns))
-    x = np.array([column_of.get(key, -1) for key in zip(findings["kind"], findings["feature"])])
-    y = np.array([row_of.get(key, -1) for key in zip(findings["population"], findings["level"])])
-    shown = (x >= 0) & (y >= 0)
-    note = _left_out(findings, len(rows), columns, int((findings["adjusted"][~shown] <= level).sum()))
-
-    features = list(dict.fromkeys(feature for kind, feature in columns if kind in MAX_COLUMNS_SHOWN))
-    short = dict(zip(features, short_names(features, 24)))
-    names = [short[feature] if kind in MAX_COLUMNS_SHOWN else kind for kind, feature in columns]
-    width, height = max(0.22 * len(columns), 3), max(0.24 * len(rows), 1.2)
-    left, below = (0.07 * max(map(len, labels)) for labels in (rows.values(), names))
-    if ax is not None:  # its labels and its key will probably be fitted into the same room
-        width, height = np.maximum(np.divide(ax.bbox.size, ax.figure.dpi) - [left / 2 + 1, below / 2], 1)
-    title, note = _title(title, int(13 * width) + 10), wrapped(note, int(16 * width) + 10)
-    lines = len(title.splitlines()) + len(note.splitlines())
-    ax = axes(ax, (left + width + 2.2, below + height + 0.5 + 0.18 * lines))
-
-    side = np.clip(
-        60 * min(width / len(columns), height / len(rows)), 5, 13
-    )  # of the largest mark, in points
-    _draw_marks(ax, x[shown], y[shown], findings[shown], level, side**2)
-    _label_columns(ax, columns, names, width)
-    size = float(np.clip(60 * height / len(rows), 4, 9))
-    ax.set_yticks(range(len(rows)), [text(name, 60) for name in rows.values()], fontsize=size)
-    ax.set(xlim=(-0.6, len(columns) - 0.4), ylim=(len(rows) - 0.4, -0.6))
-    ax.set_xlabel(note, fontsize=8)
-    ax.set_title(title, fontsize=10, pad=18)
-    return ax
-
 # %% ../../nbs/api/10_studies/06_pictures.ipynb #4e307ab7
 def _group_positions(
     ax: "Axes", values: Floats, covariates: pd.DataFrame, strata: Indices, reference: Any
@@ -448,7 +309,7 @@ def _group_positions(
     """Name the groups along the axis, the reference first, mark their means, and return each sample's x."""
     codes, levels = levels_of(covariates.iloc[:, 0])
     is_text = pd.api.types.infer_dtype(covariates.iloc[:, 0]) == "string"
-    order = [levels.index(level) for level in (_in_order(levels) if is_text else levels)]
+    order = [levels.index(level) for level in (in_order(levels) if is_text else levels)]
     order.sort(key=lambda k: levels[k] != reference)
     x, width, last = np.argsort(order)[codes].astype(float), 0.5, covariates.iloc[:, -1]
     if covariates.shape[1] > 1 and numbers_of(last) is None:
@@ -457,7 +318,7 @@ def _group_positions(
     means = pd.Series(values).groupby(x).mean().dropna()
     ax.hlines(means, means.index - width / 2, means.index + width / 2, color="black", zorder=3)
 
-    labels = short_names([_short_date(levels[k]) for k in order], 24)
+    labels = short_names([short_date(levels[k]) for k in order], 24)
     fits = 0.09 * max(map(len, labels)) * len(labels) < 0.8 * ax.bbox.width / ax.figure.dpi
     slant: dict[str, Any] = {} if fits else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     name_ticks(ax.xaxis, np.arange(len(levels), dtype=float), labels, width=24, **slant)
@@ -481,7 +342,7 @@ def draw_sample_values(
     by, interaction = covariates.iloc[:, 0], covariates.iloc[:, 1] if covariates.shape[1] > 1 else None
     x, xlabel = _numbers_and_label(by) if reference is None else (None, str(by.name))
     width = 4.8 if x is not None else float(np.clip(2.2 + 0.6 * by.nunique(), 3.6, 10))
-    title, xlabel, label = _title(title, 36), wrapped(xlabel, 36), wrapped(label, 36)
+    title, xlabel, label = wrapped_title(title, 36), wrapped(xlabel, 36), wrapped(label, 36)
     slanted = 0 if x is not None else 0.05 * min(max(len(str(level)) for level in by), 24)
     width += 1.4 * (interaction is not None) + 0.18 * label.count("\n")
     ax = axes(ax, (width, 3.6 + slanted + 0.18 * (title + xlabel).count("\n")))

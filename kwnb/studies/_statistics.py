@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import digamma, gammaincc, log_ndtr, ndtr, polygamma, stdtrit
+from scipy.special import digamma, log_ndtr, ndtr, polygamma, stdtrit
 
 from kwnb._support import Floats, Indices, blocks, parallel_map
+from kwnb._testing import count_at_least, pearson_log_tails
 from kwnb.studies._designs import LinearModel, Nuisance, orthonormal_basis
 
 # %% ../../nbs/api/10_studies/04_statistics.ipynb #ed0f8b91
@@ -29,9 +30,6 @@ class Tests(NamedTuple):
     # These two are from t-tests only.
     sums_of_squares: Floats | None = None  # of the normal scores, in the same layout
     error_variances: pd.Series | None = None  # relative ones, by position in the design
-
-
-TIE = 1e-9  # statistics this close differ only by rounding
 
 # %% ../../nbs/api/10_studies/04_statistics.ipynb #fbb18e12
 class _Fit(NamedTuple):
@@ -123,7 +121,7 @@ def t_tests(model: LinearModel, values: Floats, scales: Floats, sizes: Indices, 
 
     def summarised(batch: Indices) -> tuple[Indices, Floats, Floats]:
         z = abs(moderated_z(regression.fit(batch)))
-        return (z >= observed - TIE).sum(axis=0), z.max(axis=2), (z**2).sum(axis=2)
+        return count_at_least(z, observed), z.max(axis=2), (z**2).sum(axis=2)
 
     counts, largest, sums = zip(
         *parallel_map(summarised, regression.batches(orders, len(scales)), "Permutations")
@@ -147,7 +145,7 @@ def least_pvalue(model: LinearModel, orders: Indices) -> float:
     y, ties = regression.nuisance.residuals(model.predictor), np.zeros(len(model.levels))
     for batch in regression.batches(orders):
         X, inverse, _ = regression.permuted(batch)
-        ties += (((y - X @ (inverse @ y)) ** 2).sum(axis=1) < TIE * (y**2).sum(axis=0)).sum(axis=0)
+        ties += (((y - X @ (inverse @ y)) ** 2).sum(axis=1) < 1e-9 * (y**2).sum(axis=0)).sum(axis=0)
     return float(ties.min() / len(orders))
 
 # %% ../../nbs/api/10_studies/04_statistics.ipynb #7ae07321
@@ -169,15 +167,6 @@ def shape_statistics(regression: WeightedRegression, orders: Indices) -> Floats:
         return np.asarray(((1 - b) * root - (1 - a)) / np.sqrt(b * root**2 + a))
 
     return np.concatenate(parallel_map(statistics, regression.batches(orders), "Permutations"))
-
-# %% ../../nbs/api/10_studies/04_statistics.ipynb #823d6802
-def pearson_log_tails(statistics: Floats) -> Floats:
-    """Convert each column of permuted statistics to log tail areas."""
-    deviations = statistics.std(axis=0)
-    z = (statistics - statistics.mean(axis=0)) / deviations.clip(TIE)
-    shape = 4 / (z**3).mean(axis=0).clip(0.1) ** 2  # a negative skew would make the upper tail end
-    tails = gammaincc(shape, (shape + z * np.sqrt(shape)).clip(0))
-    return np.where(deviations > TIE, np.log(tails.clip(1e-300)), 0.0)
 
 # %% ../../nbs/api/10_studies/04_statistics.ipynb #ec26850b
 def vector_log_tails(model: LinearModel, vectors: Floats, variances: Floats, orders: Indices) -> Floats:
@@ -206,5 +195,5 @@ def shape_tests(model: LinearModel, log_tails: Sequence[Floats], vectors: Floats
     """Combine several statistics' tail areas into one test of each contrast, and estimate it on `vectors`."""
     tails: Floats = np.min(log_tails, axis=0).T + np.log(len(log_tails))
     estimate, low, high = _squared_contrasts(model, vectors)[..., None]
-    pvalue = (tails <= tails[:, :1] + TIE).mean(axis=1, keepdims=True)
+    pvalue = count_at_least(-tails.T, -tails[:, 0])[:, None] / tails.shape[1]
     return Tests(estimate, low, high, pvalue, tails[:, :1], tails.T)

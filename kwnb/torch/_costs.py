@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from kwnb.kernels import Kernel, Linear, Polynomial, is_built_in, radial_profile
+from kwnb.kernels import Kernel, Polynomial
 
 # %% ../../nbs/api/17_torch/01_costs.ipynb #82711d19
 def _rows(x: Any, name: str) -> Tensor:
@@ -94,13 +94,15 @@ def _user_distances(kernel: TensorFunction, a: Tensor, b: Tensor) -> Tensor:
 def feature_distances(kernel: Kernel | TensorFunction) -> TensorFunction:
     """Return the function that gives Δ under this kernel, for stacks of minibatches."""
     if isinstance(kernel, Kernel):
-        if profile := radial_profile(kernel):
+        if profile := kernel._compiled:
             return (
                 partial(rbf_distances, profile[1]) if profile[0] else partial(_matern_distances, *profile[1:])
             )
-        if isinstance(kernel, Linear | Polynomial) and is_built_in(kernel):
+        if kernel._is_polynomial and kernel._is_built_in:
             return (
-                _squared_distances if isinstance(kernel, Linear) else partial(_polynomial_distances, kernel)
+                partial(_polynomial_distances, kernel)
+                if isinstance(kernel, Polynomial)
+                else _squared_distances
             )
     elif callable(kernel) and not isinstance(kernel, type):
         return partial(_user_distances, kernel)

@@ -20,8 +20,6 @@ from kwnb._support import Floats, Indices, Progress, blocks
 from kwnb.comparisons import Estimate, Minibatches, MinibatchPairs, block_size_for, estimate_from_ranks
 from kwnb.kernels import (
     Kernel,
-    Linear,
-    Polynomial,
     default_kernel,
     warn_if_too_narrow,
     warn_of_extreme_entries,
@@ -203,7 +201,7 @@ def estimate(
     chosen = default_kernel(subsample) if kernel is None else kernel
     on_host = chosen if isinstance(chosen, Kernel) else _HostKernel(chosen, rows_x)
     warn_if_too_narrow(on_host, subsample.points)
-    if isinstance(kernel, Linear | Polynomial):
+    if on_host._is_polynomial:
         _warn_of_outliers(rows_x, "x")
         _warn_of_outliers(rows_y, "y")
     with torch.no_grad(), without_autocast(x):

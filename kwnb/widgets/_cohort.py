@@ -283,7 +283,9 @@ class _Pair:
 def _test_pair(cohort: Cohort, a: Hashable, b: Hashable, seed: int) -> TwoSampleResult:
     X, Y, labels = cohort.points(a), cohort.points(b), (cohort.labels(a), cohort.labels(b))
     with no_answer_on_value_error():
-        return two_sample_test(X, Y, *labels, kernel=cohort.kernel, n_permutations=199, random_state=seed)
+        return two_sample_test(
+            X, Y, *labels, kernel=cohort.kernel, statistic="gaussian", n_permutations=199, random_state=seed
+        )
 
 # %% ../../nbs/api/12_widgets/11_cohort.ipynb #46b2bcf4
 def _draw_matching(ax: Axes, pair: _Pair) -> None:

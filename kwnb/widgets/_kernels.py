@@ -8,16 +8,17 @@ __all__ = ['explore_kernels', 'explore_compression']
 # %% ../../nbs/api/12_widgets/06_kernels.ipynb #95e2341a
 import math
 from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from kwnb._inputs import Accuracy, NanPolicy, Sample, read_pair, stacked
+from kwnb._inputs import Accuracy, NanPolicy, Sample, Table, read_pair
 from kwnb._support import GREY, Floats, colour
 from kwnb.distances import Transport, transport
 from kwnb.gaussians import Gaussian
-from kwnb.kernels import RBF, Kernel, Laplace, Linear, Matern, Polynomial, default_kernel
+from kwnb.kernels import RBF, Kernel, Laplace, Linear, Matern, Polynomial, TableKernel, prepared, takes_tables
 from kwnb.mixtures import mixture_of
 from kwnb.widgets._controls import SteppedSlider, html_label, log_slider, menu
 from kwnb.widgets._explorer import Explorer, cached, distance_facts, shown_distance, shown_mmd
@@ -62,11 +63,32 @@ def check_rbf(kernel: Any) -> None:
         )
 
 
-def gamma_slider(samples: tuple[Sample, Sample], kernel: RBF | None, decades: float) -> Any:
-    """Make a slider for γ that is centred on this kernel, or on the default one of the pooled samples."""
+def read_encoded(
+    X: Any, Y: Any, *labels: Any, kernel: Any, nan_policy: NanPolicy
+) -> tuple[tuple[Sample, Sample], Any]:
+    """Read two samples as plain numbers, and return them with the kernel on those.
+
+    A table is encoded, and loses the encoded columns that are 0 throughout.
+    """
+    given = read_pair(X, Y, *labels, mixed=takes_tables(kernel), nan_policy=nan_policy)
+    if not takes_tables(kernel):
+        return given, kernel
+    kernel, samples, _ = prepared(given, "XY", kernel)
+    if not kernel._takes_tables:
+        return given, kernel
+    used = np.any([x.table.points.any(axis=0) for x in samples], axis=0)
+    columns = tuple(compress(samples[0].columns or (), used))
+    x, y = (
+        Sample.from_table(Table(z.table.points.compress(used, axis=1), columns), z.membership, z.names)
+        for z in samples
+    )
+    return (x, y), RBF(kernel.gamma)
+
+
+def gamma_slider(kernel: Any, decades: float) -> Any:
+    """Make a slider for γ that is centred on this kernel."""
     check_rbf(kernel)
-    start = kernel or default_kernel(stacked([sample.table for sample in samples]))
-    return log_slider("γ", start.gamma, decades)
+    return log_slider("γ", kernel.gamma, decades)
 
 
 def transport_samples(samples: tuple[Sample, Sample], kernel: Kernel, tol: float | None = None) -> Transport:
@@ -159,7 +181,7 @@ def _gamma_curve_panel(
 
 # %% ../../nbs/api/12_widgets/06_kernels.ipynb #6a54719b
 def explore_kernels(
-    X: Any, Y: Any, *, kernel: RBF | None = None, nan_policy: NanPolicy = "raise"
+    X: Any, Y: Any, *, kernel: RBF | TableKernel | None = None, nan_policy: NanPolicy = "keep"
 ) -> Explorer:
     """Compare two samples, each as one Gaussian, under a choice of kernels and widths.
 
@@ -171,10 +193,11 @@ def explore_kernels(
     ----------
     X, Y : arrays or tables of shapes (n, d) and (m, d)
         They are called a and b in the pictures.
-    kernel : RBF, optional
-        Its `gamma` is where the slider starts. The default is `RBF.from_data(X, Y)`.
-    nan_policy : "raise" or "omit"
-        Whether an incomplete row is an error, or dropped.
+    kernel : RBF or TableKernel, optional
+        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`. Under a `TableKernel`, the
+        pictures show the encoded columns.
+    nan_policy : "keep", "omit" or "raise"
+        Whether an incomplete row is kept, dropped or an error. Only a `TableKernel`, or the default, keeps it.
 
     Returns
     -------
@@ -192,9 +215,9 @@ def explore_kernels(
     >>> round(explorer.set(kernel="Linear").facts["KW₂"], 3)
     3.0
     """
-    samples = read_pair(X, Y, nan_policy=nan_policy)
+    samples, kernel = read_encoded(X, Y, kernel=kernel, nan_policy=nan_policy)
     points = [sample.table.points for sample in samples]
-    kernels = _KernelControls(KERNELS, gamma_slider(samples, kernel, 1.5))
+    kernels = _KernelControls(KERNELS, gamma_slider(kernel, 1.5))
     view = View(np.vstack(points), column_labels(samples[0].table, X, Y), _most_different_columns(*points))
     solve = cached(lambda name, gamma: transport_samples(samples, KERNELS[name](gamma)))
     in_input_space = shown_distance(transport_samples(samples, Linear()))
@@ -269,7 +292,7 @@ def _error_panel(solve: Solve, max_rank: int) -> Panel:
 
 # %% ../../nbs/api/12_widgets/06_kernels.ipynb #dc9f04a1
 def explore_compression(
-    X: Any, Y: Any, *, kernel: RBF | None = None, nan_policy: NanPolicy = "raise"
+    X: Any, Y: Any, *, kernel: RBF | TableKernel | None = None, nan_policy: NanPolicy = "keep"
 ) -> Explorer:
     """Show how the tolerance of the low-rank approximation affects the distance between two samples.
 
@@ -280,10 +303,11 @@ def explore_compression(
     ----------
     X, Y : arrays or tables of shapes (n, d) and (m, d)
         They are called a and b in the pictures.
-    kernel : RBF, optional
-        Its `gamma` is where the slider starts. The default is `RBF.from_data(X, Y)`.
-    nan_policy : "raise" or "omit"
-        Whether an incomplete row is an error, or dropped.
+    kernel : RBF or TableKernel, optional
+        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`. Under a `TableKernel`, the
+        pictures show the encoded columns.
+    nan_policy : "keep", "omit" or "raise"
+        Whether an incomplete row is kept, dropped or an error. Only a `TableKernel`, or the default, keeps it.
 
     Returns
     -------
@@ -302,8 +326,8 @@ def explore_compression(
     >>> abs(facts["KW₂"] - facts["at the default tol"]) < 0.01
     True
     """
-    samples = read_pair(X, Y, nan_policy=nan_policy)
-    kernels = _KernelControls(RADIAL_KERNELS, gamma_slider(samples, kernel, 1))
+    samples, kernel = read_encoded(X, Y, kernel=kernel, nan_policy=nan_policy)
+    kernels = _KernelControls(RADIAL_KERNELS, gamma_slider(kernel, 1))
     controls = kernels.controls | {"tol": SteppedSlider("tol", TOLERANCES, 2)}
 
     @cached

@@ -18,11 +18,11 @@ from scipy.spatial.distance import cdist
 from kwnb._inputs import Group, NanPolicy, Sample, read_pair
 from kwnb._support import GREY, Floats, Indices, colour, short_names, text, text_colour_on
 from kwnb.distances import Transport
-from kwnb.kernels import RBF
+from kwnb.kernels import RBF, TableKernel
 from kwnb.mixtures import Mixture
 from kwnb.widgets._controls import chosen_weights, menu, slider, weight_controls, with_weight
 from kwnb.widgets._explorer import Explorer, cached, distance_facts, drop_rounding, plan_table, shown_distance
-from kwnb.widgets._kernels import gamma_slider, transport_samples
+from kwnb.widgets._kernels import gamma_slider, read_encoded, transport_samples
 from kwnb.widgets._panels import (
     HEIGHT,
     WIDTH,
@@ -188,8 +188,8 @@ def explore_mixtures(
     labels_x: Any = None,
     labels_y: Any = None,
     *,
-    kernel: RBF | None = None,
-    nan_policy: NanPolicy = "raise",
+    kernel: RBF | TableKernel | None = None,
+    nan_policy: NanPolicy = "keep",
 ) -> Explorer:
     """Show the transport plan and the geodesic between two labelled samples, under an RBF kernel.
 
@@ -203,10 +203,11 @@ def explore_mixtures(
     X, Y : arrays or tables of shapes (n, d) and (m, d)
         They are called a and b in the pictures.
     labels_x, labels_y : shapes (n,) and (m,), column names or responsibilities, as for `Mixture.from_samples`
-    kernel : RBF, optional
-        Its `gamma` is where the slider starts. The default is `RBF.from_data(X, Y)`.
-    nan_policy : "raise" or "omit"
-        Whether an incomplete row is an error, or dropped.
+    kernel : RBF or TableKernel, optional
+        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`. Under a `TableKernel`, the
+        pictures show the encoded columns.
+    nan_policy : "keep", "omit" or "raise"
+        Whether an incomplete row is kept, dropped or an error. Only a `TableKernel`, or the default, keeps it.
 
     Returns
     -------
@@ -225,10 +226,10 @@ def explore_mixtures(
     >>> explorer.facts["d"], explorer.set(component_a="T", weight_a=0.8).facts["d"] > 0.1
     (0.0, True)
     """
-    samples = read_pair(X, Y, labels_x, labels_y, nan_policy=nan_policy)
+    samples, kernel = read_encoded(X, Y, labels_x, labels_y, kernel=kernel, nan_policy=nan_policy)
     points = [sample.table.points for sample in samples]
     view = View(np.vstack([*map(thin, points)]), column_labels(samples[0].table, X, Y))
-    gamma = gamma_slider(samples, kernel, 2)
+    gamma = gamma_slider(kernel, 2)
     transport_at = cached(lambda value: transport_samples(samples, RBF(value)))
     reweighted = cached(lambda value, p, q: transport_at(value).with_weights(p, q))
     interpolated = cached(Transport.interpolate)
@@ -310,8 +311,8 @@ def explore_weights(
     labels_x: Any,
     labels_y: Any,
     *,
-    kernel: RBF | None = None,
-    nan_policy: NanPolicy = "raise",
+    kernel: RBF | TableKernel | None = None,
+    nan_policy: NanPolicy = "keep",
 ) -> Explorer:
     """Tabulate d² under an RBF kernel, as one component of each sample goes from rare to common.
 
@@ -324,10 +325,11 @@ def explore_weights(
         They are called a and b in the pictures.
     labels_x, labels_y : shapes (n,) and (m,), or column names, as for `Mixture.from_samples`
         Each must name at least two components.
-    kernel : RBF, optional
-        Its `gamma` is where the slider starts. The default is `RBF.from_data(X, Y)`.
-    nan_policy : "raise" or "omit"
-        Whether an incomplete row is an error, or dropped.
+    kernel : RBF or TableKernel, optional
+        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`. Under a `TableKernel`, the
+        pictures show the encoded columns.
+    nan_policy : "keep", "omit" or "raise"
+        Whether an incomplete row is kept, dropped or an error. Only a `TableKernel`, or the default, keeps it.
 
     Returns
     -------
@@ -345,8 +347,8 @@ def explore_weights(
     >>> explorer.facts["d at the samples' own weights"]
     0.0
     """
-    first, second = read_pair(X, Y, labels_x, labels_y, nan_policy=nan_policy)
-    gamma = gamma_slider((first, second), kernel, 1.5)
+    (first, second), kernel = read_encoded(X, Y, labels_x, labels_y, kernel=kernel, nan_policy=nan_policy)
+    gamma = gamma_slider(kernel, 1.5)
 
     @cached
     def solve(value: float, fraction: float) -> Transport:

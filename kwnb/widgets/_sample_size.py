@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from kwnb._inputs import NanPolicy, canonical_order, count, listed, read_pair
+from kwnb._inputs import NanPolicy, canonical_order, count, listed
 from kwnb._support import GREY, Floats, colour, parallel_map
 from kwnb.comparisons import Estimate, estimate
 from kwnb.distances import distance
@@ -21,6 +21,7 @@ from kwnb.gaussians import Gaussian
 from kwnb.kernels import Kernel
 from kwnb.widgets._controls import SteppedSlider, menu
 from kwnb.widgets._explorer import Explorer, cached
+from kwnb.widgets._kernels import read_encoded
 from kwnb.widgets._panels import (
     Panel,
     Settings,
@@ -181,7 +182,7 @@ def _power_panel(results_at: Callable[[Settings], _Results]) -> Panel:
 
 # %% ../../nbs/api/12_widgets/12_sample_size.ipynb #817d7e9d
 def explore_sample_size(
-    X: Any, Y: Any, *, kernel: Kernel | None = None, random_state: int = 0, nan_policy: NanPolicy = "raise"
+    X: Any, Y: Any, *, kernel: Kernel | None = None, random_state: int = 0, nan_policy: NanPolicy = "keep"
 ) -> Explorer:
     """Show how many rows `estimate` needs to tell two samples apart, and how biased the plug-in distance is.
 
@@ -201,8 +202,8 @@ def explore_sample_size(
         The default is that of `estimate`, on the columns that are used.
     random_state : int
         Chooses the subsamples and the minibatches.
-    nan_policy : "raise" or "omit"
-        Whether an incomplete row is an error, or dropped.
+    nan_policy : "keep", "omit" or "raise"
+        Whether an incomplete row is kept, dropped or an error. Only a `TableKernel`, or the default, keeps it.
 
     Returns
     -------
@@ -221,8 +222,12 @@ def explore_sample_size(
     >>> facts["plug-in"] > 0.1 > abs(facts["mean estimate"])
     True
     """
-    seed, samples = count(random_state, "random_state", 0), read_pair(X, Y, nan_policy=nan_policy)
-    a, b = (sample.table.points[canonical_order(sample.table)] for sample in samples)
+    seed, (samples, chosen) = (
+        count(random_state, "random_state", 0),
+        read_encoded(X, Y, kernel=kernel, nan_policy=nan_policy),
+    )
+    rng = np.random.default_rng(seed)  # the canonical order alone would look like a time series
+    a, b = (sample.table.points[rng.permutation(canonical_order(sample.table))] for sample in samples)
     sizes, columns, width = _subsample_sizes(len(a), len(b)), samples[0].table.columns, a.shape[1]
     varies = np.maximum(a.max(axis=0), b.max(axis=0)) > np.minimum(a.min(axis=0), b.min(axis=0))
     dimensions = [*(d for d in DIMENSIONS if d < width and varies[:d].any()), width]
@@ -231,7 +236,7 @@ def explore_sample_size(
     def compute(dimension: int) -> _Results:
         x, y = a[:, :dimension], b[:, :dimension]
         named = (pd.DataFrame(Z, columns=list(columns[:dimension])) if columns else Z for Z in (x, y))
-        whole = estimate(*named, kernel=kernel, random_state=seed)
+        whole = estimate(*named, kernel=chosen if kernel or dimension == width else None, random_state=seed)
         # Any warning that is about the data has just been given. The draws would add only their own sizes.
         return _Results(whole, record_warnings(_means_by_size, x, y, sizes, whole.kernel, seed)[0])
 
