@@ -45,7 +45,7 @@ class IndexedSample(NamedTuple):
     def take(self, rows: Indices) -> "IndexedSample":
         """Copy these rows of the source, and forget every level that they lack."""
         x = self.sample
-        source = x.source[rows] if x.column_order is None else x.source[np.ix_(rows, x.column_order)]
+        source = x.source[rows] if x.column_order is None else x.source[rows[:, None], x.column_order]
         levels = tuple(own and own.among(source[:, k]) for k, own in enumerate(x.levels))
         kept = Sample.from_table(Table(source, x.columns)).subset(x.complete[rows])
         kept = replace(kept, levels=levels, has_gaps=x.has_gaps and _has_gaps(kept))
@@ -213,7 +213,7 @@ def read_batch(X: Any, name: str, reading: Reading, like: Table) -> IndexedSampl
 Keys = NDArray[np.uint64]
 
 
-def _hashed(X: Points, salts: Any = np.uint64(0)) -> Keys:
+def _hashed(X: Points, salts: Any) -> Keys:
     # Adding 0 turns −0 into 0.
     bits = np.where(np.isfinite(X), X.astype(np.float64) + 0.0, np.nan).view(np.uint64) ^ salts
     return np.asarray(hash_array(bits.ravel())).reshape(bits.shape)
@@ -227,7 +227,7 @@ def _row_keys(sample: Sample, seed: int) -> Keys:
     else:
         size, salts = 2**16 // X.shape[1], np.zeros(X.shape[1], np.uint64)
         for rows in blocks(len(sample), size):
-            salts += _hashed(X[sample.rows[rows]]).sum(axis=0)
+            salts += _hashed(X[sample.rows[rows]], np.uint64(0)).sum(axis=0)
         hashes = np.concatenate([_hashed(X[rows], salts).sum(axis=1) for rows in blocks(len(X), size)])
     occurrence = pd.Series(hashes).groupby(hashes).cumcount().to_numpy().astype(np.uint64)
     return np.asarray(hash_array(hashes + hash_array(occurrence + np.uint64(seed))))
@@ -251,7 +251,7 @@ N_RUNS = 8  # few, since each join between two runs hides some of the dependence
 
 
 class _Reservoir:
-    """The `size` usable rows with the smallest keys, in their given order, and the omitted ones among them."""
+    """The `size` usable rows with the smallest keys, and the omitted ones among them, in order."""
 
     def __init__(self, size: int) -> None:
         self.size, self.keys = size, np.empty(0, np.uint64)
@@ -271,7 +271,7 @@ class _Reservoir:
 def read_subsample(
     X: Any, name: str, reading: Reading, size: int, seed: int
 ) -> tuple[IndexedSample, IndexedSample, int]:
-    """Keep `size` rows of a table or its chunks, both at random and in runs or units. Count all usable rows."""
+    """Keep `size` rows at random, and as many in runs or units. Also count all the usable rows."""
     scattered, together, n_read, n_usable = _Reservoir(size), _Reservoir(size), 0, 0
     for load in _loads(_chunks(X, name, reading, None), size // 2):
         load = _usable(load, name, reading)

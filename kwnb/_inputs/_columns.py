@@ -130,15 +130,17 @@ def pooled_levels(key: Hashable, levels: Sequence[Levels | None], values: Sequen
         names = pd.concat(
             [names, levels_named(kind, [int(x) if x % 1 == 0 else x for x in plain.tolist()]).names]
         )
-    return Levels(kind, names[~names.index.duplicated()].sort_index())  # type: ignore[arg-type]
+    return Levels(kind, names[~names.index.duplicated()].sort_index())
 
 # %% ../../nbs/api/15_inputs/05_columns.ipynb #eea8772c
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    rf"(\w+,? )?(\d\d?(\d\d)?([-/.])\d\d?\4\d\d(\d\d)?|\d{{4}}([-/.])\d\d?\6\d\d?|(19|20)\d\d-[01]\d|\d\d?:\d\d"
-    rf"|\d\d?[-. ]+{_MONTH}[-., ]+\d\d(\d\d)?|{_MONTH}\.? \d\d?,? \d{{4}})(?![\d.,]\d)",
-    re.IGNORECASE,
-)
+_DATES = [
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|(19|20)\d\d-[01]\d",
+    r"\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d",
+    rf"\d\d?[-. ]+{_MONTH}[-., ]+\d\d(\d\d)?|{_MONTH}\.? \d\d?,? \d{{4}}",
+    r"\d\d?:\d\d",
+]
+_DATE = re.compile(rf"([a-z]+,? )?({'|'.join(_DATES)})(?![.,]?\d)", re.IGNORECASE)  # perhaps after a weekday
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s?[%$€£)-]?")
 
 

@@ -253,10 +253,10 @@ def usable_rows(part: Part, nan_policy: NanPolicy) -> tuple[Mask, bool]:
     if usable.all():
         return usable, False
     missing = part.missing()
-    usable = ~missing.all(axis=1) | (missing.shape[1] == 1 and not missing.all())
+    usable = np.asarray(~missing.all(axis=1) | (missing.shape[1] == 1 and not missing.all()))
     if nan_policy == "omit":
         usable &= ~missing[:, ~missing.all(axis=0)].any(axis=1)
-    return usable, bool(missing.any(axis=1)[usable].any())
+    return usable, bool(missing[usable].any())
 
 # %% ../../nbs/api/15_inputs/06_samples.ipynb #46bf821b
 def _weight_part(weights: Any, name: str) -> Part:
@@ -332,7 +332,7 @@ def read_sample(
 
 # %% ../../nbs/api/15_inputs/06_samples.ipynb #2c9767e6
 def with_columns_of(sample: Sample, like: Table, name: str, like_name: str) -> Sample:
-    order = column_order(sample.empty_table, like, name, like_name)
+    order = column_order(Table(sample.source, sample.columns), like, name, like_name)
     levels = tuple(sample.levels[k] for k in order) if order and sample.levels else sample.levels
     if sample.column_order:
         order = [sample.column_order[k] for k in order] if order else sample.column_order

@@ -33,7 +33,7 @@ def card(
     *,
     lead: str = "",
 ) -> str:
-    """Return HTML for a title, any leading sentences, a line of facts, at most `rows` rows of a table, and a note."""
+    """Return HTML for a title, a lead, a line of facts, at most `rows` rows of a table, and a note."""
     line = " &nbsp;·&nbsp; ".join(
         f"{escape(key)} <b>{escape(_formatted(value))}</b>" for key, value in facts.items()
     )

@@ -15,7 +15,7 @@ from kwnb._inputs import count
 from kwnb._support import MAX_PERMUTATIONS, Floats, Indices
 
 # %% ../../nbs/api/18_testing/01_pvalues.ipynb #a00e32d6
-TIE = 1e-5
+TIE = 4e-6  # some thirty times the rounding of single precision
 
 
 def check_n_permutations(n_permutations: Any) -> int:

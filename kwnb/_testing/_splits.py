@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/api/18_testing/02_splits.ipynb #cf78d6dc
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Splits(NamedTuple):
 
     @property
     def least_pvalue(self) -> float:
-        """The least p-value that so few splits allow. A split into equal halves ties with its mirror image."""
+        """The least p-value that the splits allow. Equal halves tie with their mirror image."""
         n_splits = self.n_free if self.cyclic else math.comb(self.n_free, min(self.n_chosen, 20))
         return min((1 + (2 * self.n_chosen == self.n_free)) / n_splits, 1.0)
 
@@ -37,7 +37,7 @@ class Splits(NamedTuple):
         return np.asarray(((places - starts[:, None]) % self.n_free < length) & (places < self.n_free))
 
     def chosen(self, numbers: slice) -> Mask:
-        """Mark, in a row for each of these splits, the smaller sample's groups. Split 0 is the observed one."""
+        """Mark the smaller sample's groups, in a row for each of these splits. Split 0 is observed."""
         splits = np.arange(numbers.start, numbers.stop)
         if self.cyclic:
             starts = np.append(0, 1 + np.random.default_rng(self.seed).permutation(self.n_free - 1))
@@ -59,10 +59,10 @@ def _even_groups(n_items: int, n_groups: int) -> Indices:
     return np.arange(n_items, dtype=np.int64) * n_groups // n_items
 
 # %% ../../nbs/api/18_testing/02_splits.ipynb #cfa3c162
-N_GROUPS, MIN_GROUPS = 1024, 16
+N_GROUPS, MIN_GROUPS = 1024, 48
 
 
-def random_splits(ranks: list[Indices], units: list[Indices] | None, seed: int) -> Splits:
+def random_splits(ranks: list[Indices], units: list[Any] | None, seed: int) -> Splits:
     """Group the rows of two samples, which have these ranks in the canonical order, and these units."""
     members = []
     for side, own in enumerate(ranks):

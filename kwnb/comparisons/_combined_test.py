@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from kwnb._inputs import Sample, Table, pooled_points
+from kwnb._inputs import Sample, pooled_points
 from kwnb._support import Floats, Indices, Mask, blocks, parallel_map
 from kwnb._testing import Splits, count_at_least, pearson_log_tails, two_sided_log_tails, westfall_young
-from kwnb.comparisons._row_features import MAX_NARROW, ColumnFeatures, Statistic, WholeRowFeatures
-from kwnb.kernels import Kernel, encoding_of
+from kwnb.comparisons._row_features import N_LANDMARKS, ColumnFeatures, Statistic, WholeRowFeatures
+from kwnb.kernels import Kernel
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #27326539
 # Takes some pooled rows and where each group starts among them. Returns the single features of each row, a few
@@ -34,7 +34,9 @@ class Sums(NamedTuple):
     squares: Floats  # of the single features: a row for the smaller sample, and one for the larger
 
 
-def _sums(features: Features, splits: Splits, chunk_size: int) -> Sums:
+def _sums(features: Features, splits: Splits, width: int) -> Sums:
+    """Sum the features of rows that have about this many columns."""
+    chunk_size = int(np.clip(2**18 // width, 128, 2048))
     group = np.arange(len(splits.sizes)).repeat(splits.sizes)
     m, n = int(splits.sizes[: splits.n_chosen].sum()), len(group)
     chunks = [*blocks(m, chunk_size), *(slice(m + s.start, m + s.stop) for s in blocks(n - m, chunk_size))]
@@ -66,7 +68,7 @@ class _Statistics:
     """Computes the statistics of any contrasts between the groups."""
 
     def __init__(self, sums: Sums, splits: Splits) -> None:
-        self.sums, self.sizes, free = sums, splits.sizes, np.arange(len(splits.sizes)) < splits.n_free
+        self.sizes, free = splits.sizes, np.arange(len(splits.sizes)) < splits.n_free
         self.terms = np.array([self.sizes, self.sizes * (self.sizes - 1.0)]).T * free[:, None]
         self.variance = sums.squares.sum(axis=0) / self.sizes.sum()
         (n_rows, n_pairs), S = self.terms.sum(axis=0), sums.singles[free]
@@ -75,16 +77,17 @@ class _Statistics:
         self.skewness = len(S) ** 0.5 * np.einsum("ij,ij,ij->j", S, S, S) / second.clip(1e-30) ** 1.5
         self.correlation = float(np.median(self.covariance / self.variance)) if len(self.variance) else 0.0
         self.norms = [np.einsum("ij,ij->i", V, V) * free for V in sums.vectors]
+        self.singles, *self.vectors = (S.astype(np.float32) for S in (sums.singles, *sums.vectors))
 
     def contrasts(self, chosen: Mask) -> Floats:
         return np.asarray(chosen - (chosen @ self.sizes / self.sizes.sum())[:, None])
 
     def __call__(self, C: Floats) -> tuple[Floats, Floats]:
         """Return the z-scores of the single features, and the statistics of the vectors."""
-        squares = C * C
+        squares, rounded = C * C, C.astype(np.float32)
         terms = squares @ self.terms
-        z = C @ self.sums.singles / np.sqrt(terms @ [self.variance, self.covariance])
-        totals = (C @ V for V in self.sums.vectors)
+        z = rounded @ self.singles / np.sqrt(terms @ [self.variance, self.covariance])
+        totals = (rounded @ V for V in self.vectors)
         lengths = [np.einsum("ij,ij->i", T, T) - squares @ own for T, own in zip(totals, self.norms)]
         return z, np.reshape(lengths, (len(lengths), len(C))).T / (terms @ [1, self.correlation])[:, None]
 
@@ -125,7 +128,7 @@ FAMILIES = {  # each has the kind that the user sees, and a weight
     "far": ("outliers", 0.04),
     "outliers": ("outliers", 0.05),
     "repeats": ("repeats", 0.02),
-    "centrality": ("spread", 0.02),
+    "remoteness": ("spread", 0.02),
     "all means": ("shape", 0.06),
     "mmd": ("shape", 0.02),
     "narrow mmd": ("shape", 0.06),
@@ -133,17 +136,18 @@ FAMILIES = {  # each has the kind that the user sees, and a weight
     "populations": ("abundance", 0.2),
     "omitted": ("abundance", 0.1),
 }
-FEW_COLUMNS = 30
+FEW_COLUMNS, FEW_ROWS = 30, 10
 
 
-def _table_of(statistics: Sequence[Statistic]) -> pd.DataFrame:
+def _table_of(statistics: Sequence[Statistic], n_chosen: int) -> pd.DataFrame:
     """Give each statistic its weight, and the number of the finding that it belongs to."""
     table = pd.DataFrame(statistics, columns=Statistic._fields, dtype=object).astype({"column": int})
     family, column = table["family"], table["column"]
     table["kind"], weights = zip(*map(FAMILIES.get, family))
     shares = column.groupby(family).transform("nunique") * column.groupby([family, column]).transform("size")
     dilution = np.where(column < 0, 1, max(column.nunique() / FEW_COLUMNS, 1))
-    table["log_weight"] = np.log(np.array(weights) / shares / dilution)
+    boost = np.where(family == "remoteness", 1 + (FEW_ROWS / n_chosen) ** 2, 1)
+    table["log_weight"] = np.log(np.array(weights) * boost / shares / dilution)
     apart = np.where(table["kind"] == "abundance", table.index, np.where(family == "product", -2, -1))
     table["finding"] = table.groupby(["kind", "column", apart], sort=False).ngroup()
     return table
@@ -193,7 +197,7 @@ def evidence(
     independent: bool,
 ) -> Evidence:
     """Test features that vary, and vectors, under the observed split and this many others."""
-    table, statistics = _table_of([*singles, *vectors]), _Statistics(sums, splits)
+    table, statistics = _table_of([*singles, *vectors], splits.n_chosen), _Statistics(sums, splits)
     order = table["finding"].to_numpy().argsort(kind="stable")
     firsts = np.flatnonzero(np.diff(table["finding"].to_numpy()[order], prepend=-1))
     factors, log_weights = np.where(table["family"] == "repeats", -0.5, -1), table["log_weight"].to_numpy()
@@ -235,7 +239,7 @@ def evidence(
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #e8132161
 def _varying(sums: Sums, singles: Sequence[Statistic], n_rows: int) -> tuple[Sums, list[Statistic]]:
-    kept = np.flatnonzero(sums.squares.sum(axis=0) > 1e-5 * n_rows**0.5)  # by more than rounding
+    kept = np.flatnonzero(sums.squares.sum(axis=0) > 1e-5 * n_rows**0.5).tolist()  # by more than rounding
     return Sums(sums.singles.take(kept, axis=1), sums.vectors, sums.squares[:, kept]), [
         singles[k] for k in kept
     ]
@@ -254,11 +258,11 @@ def _with_joint_vectors(sums: Sums, singles: Sequence[Statistic]) -> tuple[Sums,
     return sums._replace(vectors=[*vectors, *sums.vectors]), list(members)
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #4707528f
-SUBSAMPLE_SIZE, MAX_LEVELS = 2048, 64
+SUBSAMPLE_SIZE = 2048
 
 
 class Pair(NamedTuple):
-    """Two samples: as they were given, as the kernel takes them, and their rows' ranks among the pooled rows."""
+    """Two samples as they were given and as the kernel takes them, with their rows' pooled ranks."""
 
     given: list[Sample]
     encoded: list[Sample]
@@ -269,11 +273,35 @@ class Pair(NamedTuple):
         return Pair(given, encoded, [ranks[mask] for ranks, mask in zip(self.ranks, masks)])
 
 
-def _column_features(samples: list[Sample], chosen: Indices, left_out: Mapping[int, str]) -> ColumnFeatures:
-    X = pooled_points(samples, chosen)
-    wide = X.shape[1] > MAX_NARROW and not any(x.levels for x in samples)
-    fitted_to = [Sample.from_table(Table(X, samples[0].columns))] if wide else samples
-    return ColumnFeatures(encoding_of(fitted_to, left_out, MAX_LEVELS), X, any(x.has_gaps for x in samples))
+def _repeated(ranks: list[Indices]) -> Mask:
+    pooled, (m, n) = np.concatenate(ranks), map(len, ranks)
+    x, y = (np.bincount(own, minlength=len(pooled)).astype(float) for own in ranks)
+    by_chance = (
+        (x + y) @ (x + y - 1) * m * n / ((m + n) * (m + n - 1))
+    )  # of the tied pairs, those across the samples
+    return np.asarray(((x + y)[pooled] > 1) & (x @ y <= by_chance))
+
+
+def _column_sums(
+    pair: Pair, chosen: Indices, left_out: Mapping[int, str], splits: Splits
+) -> tuple[Sums, list[Statistic]]:
+    samples = pair.given
+    columns = ColumnFeatures(samples, pooled_points(samples, chosen), left_out)
+    sums = _sums(
+        lambda rows, starts: (columns(pooled_points(samples, rows)), []), splits, samples[0].source.shape[1]
+    )
+    return sums, columns.statistics
+
+
+def _whole_row_sums(pair: Pair, chosen: Indices, kernel: Kernel, splits: Splits) -> Sums:
+    features = WholeRowFeatures(kernel, pooled_points(pair.encoded, chosen))
+    sizes, m = splits.sizes[: splits.n_free], splits.sizes[: splits.n_chosen].sum()
+    free = splits._replace(rows=splits.rows[: sizes.sum()], sizes=sizes)
+    sums = _sums(lambda rows, starts: features(pooled_points(pair.encoded, rows), starts), free, N_LANDMARKS)
+    singles, *vectors = (
+        np.pad(S, [(0, len(splits.sizes) - len(S)), (0, 0)]) for S in (sums.singles, *sums.vectors)
+    )
+    return Sums(singles, vectors, sums.squares * [[1], [(len(splits.rows) - m) / (len(free.rows) - m)]])
 
 
 def row_evidence(
@@ -286,23 +314,22 @@ def row_evidence(
 ) -> Evidence:
     """Test the columns and the whole rows of two samples. `kernel` is the one for the encoded rows."""
     ranks = np.concatenate(pair.ranks)
-    chosen = ranks.argsort(kind="stable")[
-        np.linspace(0, len(ranks) - 1, min(len(ranks), SUBSAMPLE_SIZE)).astype(np.intp)
+    places = np.linspace(0, len(ranks) - 1, min(len(ranks), SUBSAMPLE_SIZE)).astype(np.intp)
+    chosen, repeated = ranks.argsort(kind="stable")[places], _repeated(pair.ranks)
+    jobs: list[Callable[[], tuple[Sums, list[Statistic]]]] = [
+        lambda: (_whole_row_sums(pair, chosen, kernel, splits), [Statistic("remoteness")]),
+        lambda: (_sums(lambda rows, starts: ([repeated[rows]], []), splits, 1), [Statistic("repeats")]),
+        lambda: _column_sums(pair, chosen, left_out, splits),
     ]
-    rows, repeated = (
-        WholeRowFeatures(kernel, pooled_points(pair.encoded, chosen)),
-        np.bincount(ranks)[ranks] > 1,
+    parts, named = zip(
+        *parallel_map(lambda job: job(), jobs[: 2 if pair.given[0].source.dtype == object else 3])
     )
-    columns = None if pair.given[0].source.dtype == object else _column_features(pair.given, chosen, left_out)
-
-    def features(positions: Indices, starts: Indices) -> tuple[Iterable[Any], list[Floats]]:
-        centrality, vectors = rows(points := pooled_points(pair.encoded, positions), starts)
-        X = pooled_points(pair.given, positions) if pair.encoded[0].encoding else points
-        return chain([-centrality, repeated[positions]], columns(X) if columns else []), vectors
-
-    singles = [Statistic("centrality"), Statistic("repeats"), *(columns.statistics if columns else [])]
-    chunk_size = int(np.clip(2**18 // pair.given[0].source[:1].size, 128, 1024))
-    sums, singles = _varying(_sums(features, splits, chunk_size), singles, len(ranks))
+    sums = Sums(
+        np.hstack([part.singles for part in parts]),
+        parts[0].vectors,
+        np.hstack([part.squares for part in parts]),
+    )
+    sums, singles = _varying(sums, [*chain(*named)], len(ranks))
     sums, vectors = _with_joint_vectors(sums, singles)
     vectors += map(Statistic, ("mmd", "narrow mmd", "wasserstein"))
     return evidence(sums, singles, vectors, splits, n_permutations, independent)
@@ -312,6 +339,8 @@ def proportion_evidence(
     codes: Indices, singles: Sequence[Statistic], splits: Splits, n_permutations: int, independent: bool
 ) -> list[Evidence]:
     """Test the proportion of the pooled rows that have each code from 0, unless all rows have one code."""
-    sums = _sums(lambda rows, starts: ([codes[rows, None] == np.arange(len(singles))], []), splits, 4096)
+    sums = _sums(
+        lambda rows, starts: ([codes[rows, None] == np.arange(len(singles))], []), splits, len(singles)
+    )
     sums, varying = _varying(sums, singles, len(codes))
     return [evidence(sums, varying, [], splits, n_permutations, independent)] if varying else []

@@ -164,7 +164,7 @@ class Comparison:
 
     @property
     def pvalue(self) -> float:
-        """The p-value for the hypothesis that nothing differs. It is the least adjusted one in `to_frame()`."""
+        """The p-value for the hypothesis that nothing differs: the least adjusted one in `to_frame()`."""
         return float(self._tests["adjusted"].min())
 
     def summary(self) -> str:
@@ -255,7 +255,7 @@ class Comparison:
         return self._missing.copy()
 
     def plot(self, ax: "Axes | None" = None, *, finding: int | None = None) -> "Axes":
-        """Draw all the findings or, for a row number of `to_frame()`, what the two samples hold in that one."""
+        """Draw all the findings or, for a row number of `to_frame()`, both samples' values in that one."""
         if finding is None:
             return draw_overview(
                 self._findings, f"{self._called[1]} against {self._called[0]}, p = {self.pvalue:.2g}", ax
@@ -388,8 +388,9 @@ class Comparison:
         )
         if not self._has_estimate():
             raise ValueError(
-                f"{self._name} has {sizes[1]} rows, and an estimate with block_size={m} needs at least {2 * m}. "
-                "Gather more rows, or make the Reference with a smaller block_size. A p-value needs neither."
+                f"{self._name} has {sizes[1]} rows, and an estimate with block_size={m} needs at least "
+                f"{2 * m}. Gather more rows, or make the Reference with a smaller block_size. A p-value needs "
+                "neither."
             )
         warn_of_repeated_rows({self._name: self._minibatches}, first.minibatches)
         with first.settings.threads():
@@ -414,7 +415,7 @@ class Comparison:
         with first.settings.threads():
             scores[shuffled.rows], copied[shuffled.rows] = (
                 first.scores.of_batch(shuffled),
-                first.copies.copied(shuffled),
+                first.copies.originals(shuffled) >= 0,
             )
             scores[y.rows] = with_corrupt_rows_first(scores[y.rows], first.rows.sample, y, self._left_out)
         return pd.DataFrame({"score": scores, "copied": copied}, labels)

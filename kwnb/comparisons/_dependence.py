@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
+from scipy.stats import hypergeom
 
 from kwnb._inputs import Points, Sample, listed
-from kwnb._support import Floats, Indices, Mask, blocks, parallel_map, warn
+from kwnb._support import Floats, Indices, blocks, parallel_map, warn
 from kwnb.comparisons._minibatches import DebiasedTransport, Minibatches, half_width
 from kwnb.kernels import Kernel, squared_distances
 
@@ -38,10 +39,6 @@ def _shared_rows(x: Minibatches, y: Minibatches) -> tuple[int, float]:
     return shared, float(-excess.sum() / math.sqrt(variance.sum()))
 
 # %% ../../nbs/api/09_comparisons/02_dependence.ipynb #13d85677
-N_QUERIES = 128
-SQUARED_RATIOS = np.array([[1 / 2], [1 / 4], [1 / 10]]) ** 2  # the smaller ones suit few dimensions
-
-
 def _ratio_test(kernel: Kernel, X: Points, sample: Sample, skipped: Indices) -> tuple[Indices, Floats]:
     """Find each point's nearest row of the sample, and the squared ratio of that distance to the next.
 
@@ -62,73 +59,62 @@ def _ratio_test(kernel: Kernel, X: Points, sample: Sample, skipped: Indices) -> 
     first, second = np.sort(found[:, 1:].reshape(-1, len(X)), axis=0)[:2]
     return nearest, np.divide(first, second, out=np.ones(len(X)), where=second > 0)
 
-
-def _neighbouring_rows(x: Minibatches, y: Minibatches) -> list[slice]:
-    """Take a run of the pooled distinct rows, around the middle one of the smaller sample."""
-    size = min(max(2**20 // x.distinct.source[:1].size, 512), 4096)
-    pooled, smaller = np.sort(np.concatenate([x.ranks, y.ranks])), min(x.ranks, y.ranks, key=len)
-    stop = max(int(pooled.searchsorted(smaller[len(smaller) // 2])) + size // 2, size)
-    run = pooled[:stop][-size:]
-    return [slice(*side.ranks.searchsorted([run[0], run[-1] + 1])) for side in (x, y)]
-
-
-def _near_copy_score(x: Minibatches, y: Minibatches) -> float:
-    """Give a z-score for how much more often the ratio test is passed between the samples than within."""
-    runs = [(z.distinct.subset(rows), z.ranks[rows]) for z, rows in zip((x, y), _neighbouring_rows(x, y))]
-    n = np.minimum([len(ranks) for _, ranks in runs], N_QUERIES)
-    if n.min() < 8:
-        return 0.0
-    chosen = [np.linspace(0, len(ranks) - 1, size).astype(np.intp) for (_, ranks), size in zip(runs, n)]
-    queries = np.concatenate([sample.points(rows) for (sample, _), rows in zip(runs, chosen)])
-    query_ranks = np.concatenate([ranks[rows] for (_, ranks), rows in zip(runs, chosen)])
-    passed = np.empty((2, 2, len(SQUARED_RATIOS)))  # from which sample, to which, and at which ratio
-    for to, (sample, ranks) in enumerate(runs):
-        places = ranks.searchsorted(query_ranks) % len(ranks)  # of the row itself, or its exact copy
-        nearest, ratios = _ratio_test(
-            x.kernel, queries, sample, np.where(ranks[places] == query_ranks, places, -1)
-        )
-        for k, side in enumerate((slice(n[0]), slice(n[0], None))):
-            passed[k, to] = [len(set(nearest[side][some].tolist())) for some in ratios[side] < SQUARED_RATIOS]
-    between, within = passed[[0, 1], [1, 0], None], passed[[0, 1], [0, 1]]
-    # The axes below are the sample that the queries came from, the sample compared with, and the ratio.
-    n_between, n_within = n[:, None, None], n[:, None]
-    rate = (between + within + 0.5) / (n_between + n_within + 1)
-    errors = np.sqrt(rate * (1 - rate) * (1 / n_between + 1 / n_within))
-    return float(((between / n_between - within / n_within) / errors).min(axis=1).max())
-
-# %% ../../nbs/api/09_comparisons/02_dependence.ipynb #8ae10b8d
-N_SEARCHED = 512  # rows of a sample, for its proportion of copies
-
-
+# %% ../../nbs/api/09_comparisons/02_dependence.ipynb #5e12939c
 class CopySearch:
-    """The ratio test against all the rows of a reference. Samples must be shuffled."""
+    """The ratio test against all the rows of a reference. Rates are taken on `size` rows of each sample."""
 
-    def __init__(self, reference: Sample, kernel: Kernel) -> None:
-        self.reference, self.kernel = reference, kernel
-        first = np.arange(min(len(reference), N_SEARCHED))
-        own = _ratio_test(kernel, reference.points(first), reference, first)[1]
+    def __init__(self, reference: Sample, kernel: Kernel, size: int = 512) -> None:
+        self.reference, self.kernel, self.size = reference, kernel, size
+        some = self._some_rows(reference)
+        own = _ratio_test(kernel, reference.points(some), reference, some)[1]
         self.threshold = min(float(np.median(own)) ** math.log2(200), 1 / 2**2)
         self.own_copies = own <= self.threshold
 
-    def copied(self, batch: Sample) -> Mask:
-        """Tell for each row of the batch whether it is a near copy of a row of the reference."""
-        chunks = map(batch.points, blocks(len(batch), N_SEARCHED))
-        ratios = [_ratio_test(self.kernel, X, self.reference, np.full(len(X), -1))[1] for X in chunks]
-        return np.concatenate(ratios) <= self.threshold
+    def _some_rows(self, sample: Sample) -> Indices:
+        return np.linspace(0, len(sample) - 1, min(len(sample), self.size)).astype(np.intp)
+
+    def originals(self, batch: Sample) -> Indices:
+        """Find the reference's row that each row of the batch is a near copy of, or −1."""
+        chunks = map(batch.points, blocks(len(batch), 512))
+        nearest, ratios = zip(
+            *(_ratio_test(self.kernel, X, self.reference, np.full(len(X), -1)) for X in chunks)
+        )
+        return np.where(np.concatenate(ratios) <= self.threshold, np.concatenate(nearest), -1)
+
+    def excess(self, batch: Sample) -> tuple[float, float]:
+        """Estimate the proportion of copies in a batch, and give a z-score for its being above chance."""
+        found, own = self.originals(batch.subset(self._some_rows(batch))), self.own_copies
+        n_copied = len(np.unique(found[found >= 0]))  # a cluster beside one row is one coincidence
+        tail = hypergeom.sf(n_copied - 1, len(found) + len(own), n_copied + own.sum(), len(found))
+        return float((found >= 0).mean()), float(-ndtri(np.clip(tail, 1e-300, 0.5)))
 
     def check(self, batch: Sample, name: str) -> tuple[float, bool]:
         """Estimate the proportion of copies in a batch, and say whether it is too high. If so, warn."""
-        found, own = self.copied(batch.subset(np.arange(min(len(batch), N_SEARCHED)))), self.own_copies
-        n_rows, n_copies = len(found) + len(own), int(found.sum() + own.sum())
-        orders = [math.comb(len(found), k) * math.comb(len(own), n_copies - k) for k in range(n_copies + 1)]
-        if too_many := sum(orders[found.sum() :]) / math.comb(n_rows, n_copies) < 1e-4:
+        copied, score = self.excess(batch)
+        if too_many := score > -ndtri(1e-4):
             warn(
-                f"About {found.mean():.0%} of the rows of {name} are copies or near copies of rows of the "
+                f"About {copied:.0%} of the rows of {name} are copies or near copies of rows of the "
                 "reference. The estimate needs independent samples, and so reads too low: it rewards "
                 'copying. compare(...).by_point["copied"] marks those rows. A reference should hold only '
                 "rows that no model was trained on."
             )
-        return float(found.mean()), too_many
+        return copied, bool(too_many)
+
+# %% ../../nbs/api/09_comparisons/02_dependence.ipynb #725b28d2
+def _neighbouring_rows(x: Minibatches, y: Minibatches) -> list[Sample]:
+    """Take a run of the distinct rows that only one sample has, around the middle of the smaller sample."""
+    size = min(max(2**20 // x.distinct.source[:1].size, 512), 4096)
+    pooled, smaller = np.sort(np.concatenate([x.ranks, y.ranks])), min(x.ranks, y.ranks, key=len)
+    stop = max(int(pooled.searchsorted(smaller[len(smaller) // 2])) + size // 2, size)
+    run, counts = np.unique(pooled[:stop][-size:], return_counts=True)
+    return [side.distinct.subset(np.isin(side.ranks, run[counts == 1])) for side in (x, y)]
+
+
+def _near_copy_score(x: Minibatches, y: Minibatches) -> float:
+    a, b = _neighbouring_rows(x, y)
+    if min(len(a), len(b)) < 8:
+        return 0.0
+    return max(CopySearch(first, x.kernel, 128).excess(second)[1] for first, second in ((a, b), (b, a)))
 
 # %% ../../nbs/api/09_comparisons/02_dependence.ipynb #2e8e9d1d
 def _repeats(x: Minibatches) -> int:
@@ -166,8 +152,9 @@ def warn_of_repeated_rows(samples: Mapping[Any, Minibatches], other: Minibatches
         name for name, x in samples.items() if name not in repeated and _is_resampled(x, least_tied)
     ]:
         warn(
-            f"Many rows of {listed(resampled)} are repeated, far more often than in the other sample, as when "
-            f"rows are drawn with replacement. {high} Drop the duplicates, unless they are what you mean to measure."
+            f"Many rows of {listed(resampled)} are repeated, far more often than in the other sample, as "
+            f"when rows are drawn with replacement. {high} Drop the duplicates, unless they are what you mean "
+            "to measure."
         )
 
 # %% ../../nbs/api/09_comparisons/02_dependence.ipynb #601a8394
@@ -179,9 +166,9 @@ def self_normalised(terms: Floats) -> Any:
     return terms.sum(axis=0) / np.sqrt(np.einsum("i...,i...->...", terms, terms)).clip(1e-100)
 
 
-def consecutive_rows(sample: Sample, max_rows: int = 16_384) -> Sample:
-    """Take 16 evenly spaced runs of a large sample, or all of a small one."""
-    length = int(np.clip(2**21 // sample.source[:1].size, 2048, max_rows)) // 16
+def consecutive_rows(sample: Sample, size: int) -> Sample:
+    """Take at most `size` rows, in 16 evenly spaced runs."""
+    length = size // 16
     if len(sample) <= 16 * length:
         return sample
     return sample.subset(
@@ -200,7 +187,7 @@ def in_time_order(sample: Sample) -> bool:
     """Tell whether rows depend on their neighbours, in the columns that the sample is not sorted by."""
     if sample.source.dtype == object or len(sample) < 16:
         return False
-    rows = consecutive_rows(sample, 2048)
+    rows = consecutive_rows(sample, int(np.clip(2**18 // sample.source[:1].size, 256, 2048)))
     steps = np.diff(X := rows.points(), axis=0)
     X = X[:, (steps > 0).any(axis=0) & (steps < 0).any(axis=0)]
     return fading_score(X / (abs(steps).max() or 1), rows.membership) > N_SIGMAS

@@ -150,9 +150,9 @@ class Ranking:
             np.flatnonzero(self._table()["qvalue"] <= LEVEL),
         )
         rate = f"at a false discovery rate of {LEVEL:.0%}"
-        verb = "differs" if len(alarms) == 1 else "differ"
+        verb, which = "differs" if len(alarms) == 1 else "differ", _named([names[k] for k in alarms])
         sentences = [
-            f"{len(alarms)} of {n} batches {verb} from the reference, {rate}: {_named([names[k] for k in alarms])}."
+            f"{len(alarms)} of {n} batches {verb} from the reference, {rate}: {which}."
             if len(alarms)
             else f"No batch was found to differ from the reference, {rate}."
         ]
@@ -163,7 +163,8 @@ class Ranking:
             (a, b), (low, high) = (_named([name]) for name in nearest), gap.interval()
             verdict = "and it is nearer than" if high < 0 else "but it is not shown to be nearer than"
             sentences.append(
-                f"The nearest is {a}, {verdict} the next, {b} (95% interval of the difference {low:.3g} to {high:.3g})."
+                f"The nearest is {a}, {verdict} the next, {b} "
+                f"(95% interval of the difference {low:.3g} to {high:.3g})."
             )
         notes = {
             f"Most of each of these lies {BEYOND_REACH}": lambda x: x.beyond_reach,
@@ -178,7 +179,7 @@ class Ranking:
             ),
         }
         sentences += [
-            f"{note}: {_named(which, 4)}." for note, holds in notes.items() if (which := self._which(holds))
+            f"{note}: {_named(own, 4)}." for note, holds in notes.items() if (own := self._which(holds))
         ]
         return "\n".join(
             sentences

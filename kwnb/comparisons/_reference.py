@@ -233,8 +233,9 @@ class Reference:
                 rows.sample.columns[k] if rows.sample.columns else k for k in own if k not in stamps
             ]:
                 raise ValueError(
-                    f"Column {listed(extra)} runs on from the reference through {name}, as a time stamp does, but "
-                    "not through the first batch. Drop it, or if it is a feature, shuffle the reference's rows."
+                    f"Column {listed(extra)} runs on from the reference through {name}, as a time stamp "
+                    "does, but not through the first batch. Drop it, or if it is a feature, shuffle the "
+                    "reference's rows."
                 )
             found[key] = judged(self._comparison(rows, stamps, 999, name), len(batches))
         return Ranking(found, self._first(stamps or {}, False).kernel, self.block_size)
@@ -286,7 +287,8 @@ class Reference:
             return Comparison(first, batch, first.kernel._encoded(batch.sample, name), n_permutations, name)
 
     def __repr__(self) -> str:
-        return f"Reference({len(self._state.rows.sample):,} points, kernel={self.kernel!r}, block_size={self.block_size})"
+        n_kept = len(self._state.rows.sample)
+        return f"Reference({n_kept:,} points, kernel={self.kernel!r}, block_size={self.block_size})"
 
     def _repr_html_(self) -> str:
         n_kept, n_given = len(self._state.rows.sample), self._state.n_given

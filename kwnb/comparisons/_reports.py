@@ -137,7 +137,7 @@ def _subject(finding: Any) -> str:
         "far": f"{rows}{where} with an extreme value of {name}",
         "outliers": f"{rows}{where} with an extreme value",
         "repeats": f"{rows}{where} that equal another row",
-        "centrality": f"the spread of whole rows{where}",
+        "remoteness": f"the spread of whole rows{where}",
         "populations": f"{rows}{where}",
         "omitted": f"{rows} that were omitted for a gap",
     }
@@ -146,7 +146,7 @@ def _subject(finding: Any) -> str:
 
 def _sentence(finding: Any, second: str) -> str:
     subject, direction = "T" + _subject(finding)[1:], "higher" if finding.estimate > 0 else "lower"
-    if finding.family == "centrality":
+    if finding.family == "remoteness":
         return f"{subject} is {direction} in {second} (adjusted p = {finding.adjusted:.2g})."
     if finding.kind == "relation" or np.isnan(finding.low):
         return f"{subject} differs (adjusted p = {finding.adjusted:.2g})."

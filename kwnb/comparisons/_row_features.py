@@ -6,17 +6,20 @@
 __all__ = []
 
 # %% ../../nbs/api/09_comparisons/09_row_features.ipynb #b8527e27
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import compress, permutations
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
+from scipy.special import ndtr
 
-from kwnb._inputs import Points
-from kwnb._support import Floats, Indices
+from kwnb._inputs import Points, Sample
+from kwnb._support import Floats, Indices, Mask
 from kwnb.comparisons._tangent_space import tangent_sums
-from kwnb.kernels import Encoding, Kernel, evenly_spaced_rows, gram, squared_distances
+from kwnb.kernels import Column, Encoding, Kernel, encoding_of, evenly_spaced_rows, gram, squared_distances
 
 # %% ../../nbs/api/09_comparisons/09_row_features.ipynb #3709f3cf
 class Statistic(NamedTuple):
@@ -28,6 +31,105 @@ class Statistic(NamedTuple):
 MISSING, OTHER = "(missing)", "(other)"
 Values = NDArray[np.float32]  # single precision is ample for a feature, and halves the work
 
+# %% ../../nbs/api/09_comparisons/09_row_features.ipynb #d1df5bf9
+def numbers_in(X: Floats, columns: list[int]) -> Floats:
+    """Take these columns, with NaN for every gap."""
+    numbers = X if len(columns) == X.shape[1] else X.take(columns, axis=1)
+    return np.where(infinite, np.nan, numbers) if (infinite := np.isinf(numbers)).any() else numbers
+
+
+def quantiles(X: Any, probabilities: Any) -> Floats:
+    """Return a row of values for each probability. Gaps, which are NaN, are ignored."""
+    places = np.outer(probabilities, np.count_nonzero(X == X, axis=0).clip(1) - 1).round().astype(np.intp)
+    return np.take_along_axis(np.sort(X, axis=0), places, axis=0)
+
+
+class _Rows:
+    def __init__(self, encoding: Encoding, has_gaps: bool, binary: Mask, X: Floats) -> None:
+        self.encoding, self.has_gaps, self.binary = encoding, has_gaps, binary
+        self.numbers, encoded = numbers_in(X, encoding.numbers), encoding(X, has_gaps)
+        self.encoded = np.asarray(encoded.clip(-5, 5, out=encoded), np.float32)
+        self.scores, self.indicators = np.hsplit(self.encoded, [len(binary)])
+        graded = ~binary if binary.any() else slice(None)  # the numbers with more than two values
+        self.graded, self.x, self.z = (
+            np.array(encoding.numbers, int)[graded].tolist(),
+            self.numbers[:, graded],
+            self.scores[:, graded],
+        )
+        self.present = self.x == self.x
+
+    def mean_where_present(self, values: Any) -> Values:
+        return np.asarray(values.sum(axis=0) / self.present.sum(axis=0).clip(1), np.float32)
+
+
+# Some statistics, and the function that gives their features in that order.
+Family = tuple[list[Statistic], Callable[[_Rows], Any]]
+
+# %% ../../nbs/api/09_comparisons/09_row_features.ipynb #f684d673
+SHAPE_CUTS = [0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98]
+
+
+def _moments(fit: _Rows) -> Iterator[Family]:
+    mean_square = fit.mean_where_present(fit.z * fit.z)
+    yield [Statistic("mean", k) for k in fit.graded], lambda rows: rows.z
+    yield (
+        [Statistic("spread", k) for k in fit.graded],
+        lambda rows: rows.z * rows.z - mean_square * rows.present,
+    )
+
+
+def _shapes(fit: _Rows) -> Iterator[Family]:
+    cuts = quantiles(fit.x, SHAPE_CUTS)
+    above = fit.mean_where_present(fit.x[:, None] > cuts)
+    statistics = [Statistic("shape", k, cut) for row in cuts.tolist() for k, cut in zip(fit.graded, row)]
+    yield statistics, lambda rows: (rows.x[:, None] > cuts) - above * rows.present[:, None]
+
+
+def _indicators(fit: _Rows) -> Iterator[Family]:
+    encoding = fit.encoding
+    two_valued = [
+        Statistic("levels", k, encoding.columns[k].knots[1][0])
+        for k in compress(encoding.numbers, fit.binary)
+    ]
+    yield two_valued, lambda rows: abs(rows.scores[:, rows.binary]) > 0.5
+    statistics = []
+    for k in encoding.categories:
+        statistics += [Statistic("levels", k, level) for level in (*encoding.columns[k].levels, OTHER)]
+        statistics.append(Statistic("gaps", k, MISSING))
+    statistics += [Statistic("gaps", k, MISSING) for k in encoding.numbers if fit.has_gaps]
+    yield statistics, lambda rows: rows.indicators > 0
+
+# %% ../../nbs/api/09_comparisons/09_row_features.ipynb #d3816310
+FAR = np.array([0.5, 2, 8, 32])
+
+
+class Excess:
+    """How far each value lies outside the usual range of its column. A gap gives NaN."""
+
+    def __init__(self, numbers: Floats) -> None:
+        least, self.low, self.high, greatest = quantiles(numbers, [0, 0.02, 0.98, 1])
+        self.width, rounding = self.high - self.low, 1e-6 * abs(self.high)
+        # Where nearly all values are equal, the few others set the scale, or else the value itself.
+        for stand_in in (greatest - least, abs(self.high), 1.0):
+            self.width = np.where(
+                self.width > 1e-6 * rounding, self.width, np.where(stand_in > rounding, stand_in / 4, 0)
+            )
+
+    def __call__(self, numbers: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(np.maximum(numbers - self.high, self.low - numbers) / self.width)
+
+
+def _outliers(fit: _Rows, by_column: bool) -> Iterator[Family]:
+    excess = Excess(fit.numbers)
+    yield (
+        [Statistic("outliers")] * len(FAR),
+        lambda rows: np.fmax.reduce(excess(rows.numbers), axis=1, initial=0)[:, None] > FAR,
+    )
+    if by_column:
+        statistics = [Statistic("far", k) for _ in FAR for k in fit.encoding.numbers]
+        yield statistics, lambda rows: excess(rows.numbers)[:, None] > FAR[:, None]
+
 # %% ../../nbs/api/09_comparisons/09_row_features.ipynb #9b24f435
 RIDGE, MIN_EXPLAINED = 0.01, 0.1  # both relative to a column's variance
 
@@ -37,14 +139,16 @@ class _Residuals:
 
     def __init__(self, encoded: Values, owners: Indices) -> None:
         self.mean = encoded.mean(axis=0)
-        cov = np.atleast_2d(np.cov(encoded.T, bias=True))
+        cov = np.cov(encoded.T, bias=True)
         precision = np.linalg.inv(cov + np.diag(RIDGE * cov.diagonal() + 1 / len(encoded)))
+        unexplained = (
+            1 - MIN_EXPLAINED - np.count_nonzero(cov.diagonal()) / len(encoded)
+        )  # less what chance explains
         self.columns, parts = [], []
         for column in np.unique(owners).tolist():
             own = np.flatnonzero(owners == column)
             part = np.linalg.solve(precision[np.ix_(own, own)], precision[own])
-            by_chance = np.count_nonzero(cov.diagonal()) / len(encoded)
-            if np.vdot(part @ cov, part) < (1 - MIN_EXPLAINED - by_chance) * cov.diagonal()[own].sum():
+            if np.vdot(part @ cov, part) < unexplained * cov.diagonal()[own].sum():
                 self.columns.append(column)
                 parts.append(part)
         self.matrix = np.vstack([np.empty((0, len(cov))), *parts]).T.astype(np.float32)
@@ -54,110 +158,57 @@ class _Residuals:
         return np.asarray(np.square((encoded - self.mean) @ self.matrix) @ self.blocks)
 
 # %% ../../nbs/api/09_comparisons/09_row_features.ipynb #55be08fb
-FAR = np.array([0.5, 2, 8, 32])
+RESIDUAL_CUTS = [0.5, 0.8, 0.93, 0.98, 0.995]
+MAX_FOR_PRODUCTS, MAX_FOR_RESIDUALS = (
+    24,
+    1024,
+)  # numbers and encoded columns: the work grows with their square
 
 
-class Excess:
-    """How far each value lies outside the usual range of its column. A gap gives NaN."""
-
-    def __init__(self, numbers: Floats) -> None:
-        self.low, middle, self.high = quantiles(numbers, [0.02, 0.5, 0.98])
-        furthest = np.fmax.reduce(abs(numbers - middle))  # serves where nearly all values are equal
-        widths = np.array([self.high - self.low, furthest / 4, abs(middle) / 4, np.full(len(middle), 0.25)])
-        self.width = widths[
-            (widths > 1e-6 * abs(middle) * [[1e-6], [1], [0], [0]]).argmax(axis=0), np.arange(len(middle))
-        ]
-
-    def __call__(self, numbers: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.asarray(np.maximum(numbers - self.high, self.low - numbers) / self.width)
-
-
-def quantiles(X: Floats, probabilities: Sequence[float]) -> Floats:
-    """Return a row of values for each probability. Gaps, which are NaN, are ignored."""
-    places = np.outer(probabilities, np.count_nonzero(X == X, axis=0).clip(1) - 1).round().astype(np.intp)
-    return np.take_along_axis(np.sort(X, axis=0), places, axis=0)
-
-
-def numbers_in(X: Floats, columns: list[int]) -> Floats:
-    """Take these columns, with NaN for every gap."""
-    numbers = X if len(columns) == X.shape[1] else X.take(columns, axis=1)
-    return np.where(infinite, np.nan, numbers) if (infinite := np.isinf(numbers)).any() else numbers
+def _relations(fit: _Rows) -> Iterator[Family]:
+    if len(fit.graded) <= MAX_FOR_PRODUCTS:
+        pairs, statistics = (
+            ~np.eye(len(fit.graded), dtype=bool),
+            [Statistic("product", *pair) for pair in permutations(fit.graded, 2)],
+        )
+        yield statistics, lambda rows: (rows.z[:, :, None] * rows.z[:, None])[:, pairs]
+    if 1 < (width := fit.encoded.shape[1]) <= MAX_FOR_RESIDUALS:
+        residuals = _Residuals(fit.encoded, fit.encoding.owners[:width])
+        cuts = (
+            1.001 * quantiles(residuals(fit.encoded), RESIDUAL_CUTS) + 1e-6
+        )  # or rounding could split tied rows
+        statistics = [Statistic("residual", k) for _ in RESIDUAL_CUTS for k in residuals.columns]
+        yield statistics, lambda rows: residuals(rows.encoded)[:, None] > cuts
 
 # %% ../../nbs/api/09_comparisons/09_row_features.ipynb #d9a57d62
-SHAPE_CUTS, RESIDUAL_CUTS = [0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98], [0.5, 0.8, 0.93, 0.98, 0.995]
-MAX_FOR_PRODUCTS, MAX_NARROW, MAX_FOR_RESIDUALS = 24, 256, 1024  # numbers, columns and encoded columns
+MAX_LEVELS, MAX_NARROW, FEW_SCORES = 64, 256, [-2.0, -1.0, 0.0, 1.0, 2.0]
+
+
+def _rough_scores(samples: Sequence[Sample], X: Floats) -> dict[int, Column]:
+    """Fit knots to those columns of numbers whose quantiles are distinct."""
+    values = quantiles(numbers_in(X[::2], list(range(X.shape[1]))), ndtr(FEW_SCORES))
+    distinct = np.flatnonzero((np.diff(values, axis=0) > 1e-6 * abs(values[2])).all(axis=0)).tolist()
+    numbers = [k for k in distinct if not any(x.levels_of(k) for x in samples)]
+    return {k: Column(tuple(zip(values[:, k].tolist(), FEW_SCORES))) for k in numbers}
 
 
 class ColumnFeatures:
-    """The features of a table's columns, fitted to a subsample of its rows."""
+    """The features of two samples' columns. X is a subsample of their pooled rows."""
 
-    def __init__(self, encoding: Encoding, X: Floats, has_gaps: bool) -> None:
-        self.encoding, self.has_gaps, columns = encoding, has_gaps, np.array(encoding.numbers, np.intp)
-        self.narrow = len(encoding.columns) <= MAX_NARROW
-        self.binary = np.array([len(encoding.columns[k].knots) == 2 for k in encoding.numbers], bool)
-        self.graded = np.flatnonzero(~self.binary) if self.binary.any() else slice(None)
-        numbers, encoded = numbers_in(X, encoding.numbers), self._encoded(X)
-        x, z, graded = (
-            numbers[:, self.graded],
-            encoded[:, : len(columns)][:, self.graded],
-            columns[self.graded].tolist(),
-        )
-        n_present = np.count_nonzero(x == x, axis=0).clip(1)
-        self.excess, self.mean_square = Excess(numbers), ((z * z).sum(axis=0) / n_present).astype(np.float32)
-        self.statistics = [Statistic(family, k) for family in ("mean", "spread") for k in graded]
-        self.statistics += [
-            Statistic("levels", k, encoding.columns[k].knots[1][0]) for k in columns[self.binary].tolist()
-        ]
-        self.statistics += [
-            Statistic("gaps" if level is MISSING else "levels", k, level)
-            for k in encoding.categories
-            for level in (*encoding.columns[k].levels, OTHER, MISSING)
-        ]
-        self.statistics += [Statistic("gaps", k, MISSING) for k in encoding.numbers * has_gaps]
-        self.statistics += [Statistic("outliers") for _ in FAR]
-        if self.narrow:
-            self.cuts = quantiles(x, SHAPE_CUTS)
-            self.above = ((x[:, None] > self.cuts).sum(axis=0) / n_present).astype(np.float32)
-            self.statistics += [Statistic("far", k) for _ in FAR for k in encoding.numbers]
-            self.statistics += [
-                Statistic("shape", k, cut) for row in self.cuts.tolist() for k, cut in zip(graded, row)
-            ]
-        self.paired = len(graded) <= MAX_FOR_PRODUCTS
-        self.statistics += [
-            Statistic("product", k, j) for k in graded * self.paired for j in graded if j != k
-        ]
-        self.residuals = None
-        if self.narrow and 1 < encoded.shape[1] <= MAX_FOR_RESIDUALS:
-            self.residuals = _Residuals(encoded, encoding.owners[: encoded.shape[1]])
-            # The margin keeps rounding from splitting tied rows.
-            self.residual_cuts = 1.001 * quantiles(self.residuals(encoded), RESIDUAL_CUTS) + 1e-6  # type: ignore[arg-type]
-            self.statistics += [
-                Statistic("residual", k) for _ in RESIDUAL_CUTS for k in self.residuals.columns
-            ]
-
-    def _encoded(self, X: Floats) -> Values:
-        encoded = self.encoding(X, self.has_gaps)
-        return np.asarray(encoded.clip(-5, 5, out=encoded), np.float32)
+    def __init__(self, samples: Sequence[Sample], X: Floats, left_out: Mapping[int, str]) -> None:
+        narrow = X.shape[1] <= MAX_NARROW
+        encoding = encoding_of(samples, left_out, MAX_LEVELS, None if narrow else _rough_scores(samples, X))
+        binary = np.array([len(encoding.columns[k].knots) == 2 for k in encoding.numbers], bool)
+        self._rows = partial(_Rows, encoding, any(x.has_gaps for x in samples), binary)
+        fit = self._rows(X)
+        self._families = [*_moments(fit), *_indicators(fit), *_outliers(fit, by_column=narrow)]
+        self._families += [*_shapes(fit), *_relations(fit)] if narrow else []
+        self.statistics = [statistic for own, _ in self._families for statistic in own]
 
     def __call__(self, X: Floats) -> Iterator[Any]:
-        """Yield the features of these rows, in the order of `statistics`, a few columns at a time."""
-        numbers, encoded = numbers_in(X, self.encoding.numbers), self._encoded(X)
-        x, scores = numbers[:, self.graded], encoded[:, : numbers.shape[1]]
-        z, present = scores[:, self.graded], x == x
-        yield z
-        yield z * z - self.mean_square * present
-        yield abs(scores[:, self.binary]) > 0.5
-        yield encoded[:, numbers.shape[1] :] > 0
-        excess = self.excess(numbers)
-        yield np.fmax.reduce(excess, axis=1, initial=0)[:, None] > FAR
-        if self.narrow:
-            yield excess[:, None] > FAR[:, None]
-            yield (x[:, None] > self.cuts) - self.above * present[:, None]
-        if self.paired:
-            yield (z[:, :, None] * z[:, None])[:, ~np.eye(z.shape[1], dtype=bool)]
-        if self.residuals:
-            yield self.residuals(encoded)[:, None] > self.residual_cuts
+        """Yield the features of these rows, in the order of `statistics`, a family at a time."""
+        rows = self._rows(X)
+        return (features(rows) for own, features in self._families if own)
 
 # %% ../../nbs/api/09_comparisons/09_row_features.ipynb #f222366e
 class Similarity:
@@ -199,18 +250,18 @@ class WholeRowFeatures:
             _whitening(np.square(among * among)),
             K.mean(axis=0),
         )
-        self.centrality = K.mean(axis=1).std()
+        self.deviation = max(K.mean(axis=1).std(), 1e-6)
         features = (K - self.mean) @ self.wide
         variances, axes = np.linalg.eigh(features.T @ features / len(K))
         kept = np.flatnonzero(variances > 1e-7 * variances.sum() + 1e-14)[-N_AXES:]
         self.variances, self.axes = variances[kept], self.wide @ axes[:, kept]
 
-    def __call__(self, points: Points, starts: Indices) -> tuple[Floats, list[Floats]]:
-        """Return each row's centrality, and the sums of the three vectors over each run of rows."""
+    def __call__(self, points: Points, starts: Indices) -> tuple[list[Floats], list[Floats]]:
+        """Return each row's remoteness, and the sums of the three vectors over each run of rows."""
         K = self.similarity(points, self.landmarks)
         fourth = np.square(K)
         np.square(fourth, out=fourth)
         K -= self.mean
-        centrality = (K.mean(axis=1, keepdims=True) / max(self.centrality, 1e-6)).clip(-5, 5)
+        remoteness = (K.mean(axis=1) / -self.deviation).clip(-5, 5)
         vectors = [np.add.reduceat(K, starts) @ self.wide, np.add.reduceat(fourth, starts) @ self.narrow]
-        return centrality, [*vectors, tangent_sums(K @ self.axes, self.variances, starts)]
+        return [remoteness], [*vectors, tangent_sums(K @ self.axes, self.variances, starts)]

@@ -21,8 +21,8 @@ from kwnb.kernels import Kernel, encoding_of, evenly_spaced_rows, gram
 
 # %% ../../nbs/api/09_comparisons/08_row_order.ipynb #5e8b4305
 def _autocorrelation_scores(Z: Floats) -> Floats:
-    """Return z-scores with a row for each length of block, for each centred column and then for all together."""
-    scores = []
+    """Return a row of z-scores for each length of block: for each centred column, and then for all."""
+    scores: list[Floats] = []
     while len(scores) < 5 and (len(Z) >= 32 or not scores):
         products = Z[1:] * Z[:-1]
         scores.append(np.append(self_normalised(products), self_normalised(products.sum(axis=1))))
@@ -31,7 +31,7 @@ def _autocorrelation_scores(Z: Floats) -> Floats:
 
 
 def _alike(scores: Floats) -> Mask:
-    """Find the columns whose neighbours are alike. If only all together show it, it is those that lean that way."""
+    """Find the columns whose neighbours are alike, or that lean that way if only all together show it."""
     each, together = scores[:, :-1].max(axis=0), scores[:, -1].max()
     alone = each > -ndtri(5e-4 / max(scores[:, :-1].size, 1))
     return np.asarray(alone | (together > -ndtri(5e-4 / len(scores))) & (each > 1))
@@ -55,16 +55,20 @@ def _same_course(A: Floats, B: Floats) -> bool:
 
 
 def _as_far_apart_as_any(A: Floats, B: Floats) -> bool:
-    """Tell whether B's neighbours differ as A's rows do, which have variance 1, and not as A's neighbours do."""
+    """Tell whether B's neighbours differ as A's standardised rows do, and not as A's neighbours do."""
     near, steps = (np.diff(A, axis=0) ** 2).mean() / 2, (np.diff(B, axis=0) ** 2).mean(axis=1) / 2
     return bool(len(steps) and steps.mean() > (1 + near) / 2 and self_normalised(steps - near) > 2)
 
 # %% ../../nbs/api/09_comparisons/08_row_order.ipynb #352a9903
+def _some_rows(sample: Sample) -> Sample:
+    return consecutive_rows(sample, int(np.clip(2**21 // sample.source[:1].size, 2048, 16_384)))
+
+
 class RowOrder:
     """What the order of one sample's rows shows."""
 
     def __init__(self, sample: Sample, kernel: Kernel, left_out: Mapping[int, str]) -> None:
-        rows, self.kernel, self.encoding = consecutive_rows(sample), kernel, None
+        rows, self.kernel, self.encoding = _some_rows(sample), kernel, None
         if sample.source.dtype == object:
             self.landmarks = rows.points(evenly_spaced_rows(len(rows), 16))
             owners, self.keys = np.full(len(self.landmarks), -1), []
@@ -93,7 +97,7 @@ class RowOrder:
         """Tell whether the rows of this sample and the other depend on their neighbours."""
         if not self.alike.size:
             return False
-        rows = consecutive_rows(other)
+        rows = _some_rows(other)
         theirs = (self._features(rows)[:, self.used] - self.mean) / self.scale
         same_key = any(_is_sorted_by(rows.column(k)) for k in self.keys)
         same_key |= self.by_labels and _is_sorted_by(rows.membership)

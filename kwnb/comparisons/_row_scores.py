@@ -29,7 +29,7 @@ MAX_NEIGHBOURS = 4096
 
 
 class RowScores:
-    """A reference's part of the scores. Samples must be shuffled, so that their first rows are random ones."""
+    """A reference's part of the scores. Samples must be shuffled, so that their first rows are random."""
 
     def __init__(self, reference: Sample, kernel: Kernel) -> None:
         self.reference, self.similarity = reference, Similarity(kernel, reference.points(slice(500)))

@@ -70,7 +70,7 @@ def _check_labels(codes: list[Indices], names: Names, given: list[bool], statist
 
 
 def _across_populations(evidence: Floats) -> dict[str, Floats]:
-    """Find the p-values of a matrix with a row for each split, the observed one first, and a column a population."""
+    """Find the p-values. There is a column a population, and a row a split, the observed one first."""
     raw = count_at_least(evidence, evidence[0]) / len(evidence)
     return {"adjusted": westfall_young(evidence[0], evidence.max(axis=1), raw), "raw_pvalue": raw}
 
@@ -191,8 +191,8 @@ class TwoSampleResult(Comparison):
         return self._names
 
     @lazy
-    def _parts(self) -> dict[int, Pair]:  # type: ignore[override]
-        in_both = np.intersect1d(*self._codes).tolist() if self._names else []
+    def _parts(self) -> dict[int, Pair]:
+        in_both = np.intersect1d(self._codes[0], self._codes[1]).tolist() if self._names else []
         return {-1: self._pair} | {k: self._pair.subset([own == k for own in self._codes]) for k in in_both}
 
     @lazy
@@ -235,7 +235,7 @@ class TwoSampleResult(Comparison):
             )
 
     @lazy
-    def _tests(self) -> pd.DataFrame:  # type: ignore[override]
+    def _tests(self) -> pd.DataFrame:
         if self._statistic is None:
             return self._combined
         z = standardised(self._distances)
@@ -291,7 +291,7 @@ class TwoSampleResult(Comparison):
         )
 
     @lazy
-    def _estimate(self) -> Estimate:  # type: ignore[override]
+    def _estimate(self) -> Estimate:
         _, samples, ranks = self._pair
         m = block_size_for(dict(zip("XY", map(len, samples))), None, "Gather more points.")
         with self._first.settings.threads():
@@ -299,7 +299,9 @@ class TwoSampleResult(Comparison):
 
     def __repr__(self) -> str:
         if self._statistic is None:
-            return f"TwoSampleResult({len(self._first.encoded):,} and {len(self._encoded):,} points, pvalue={self.pvalue:.3g})"
+            return "TwoSampleResult({:,} and {:,} points, pvalue={:.3g})".format(
+                *map(len, self._codes), self.pvalue
+            )
         return (
             f"TwoSampleResult(statistic={self.statistic:.4g}, noise_floor={self.noise_floor:.4g}, "
             f"pvalue={self.pvalue:.3g}, rank={self.rank})"

@@ -194,8 +194,10 @@ MAX_LEVELS = 32
 
 
 def _commonest(levels: Levels, codes: Floats, size: int) -> Names:
-    counts = pd.Series(codes).value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    return tuple(levels.names.loc[counts.index[:size]])
+    distinct, counts = np.unique(codes, return_counts=True)
+    return tuple(
+        levels.names.iloc[levels.names.index.get_indexer(distinct[np.argsort(-counts, kind="stable")[:size]])]
+    )
 
 
 def _reason_to_leave_out(key: Hashable, levels: Levels, n_rows: int) -> str:
@@ -209,7 +211,8 @@ def levels_in(samples: Sequence[Sample], k: int) -> Levels | None:
     """Join the levels that column k has in these samples. A column of numbers has none."""
     levels = [x.levels_of(k) for x in samples]
     key = samples[0].columns[k] if samples[0].columns else k
-    return pooled_levels(key, levels, [x.column(k) for x in samples]) if any(levels) else None
+    values = [np.empty(0) if own else x.column(k) for x, own in zip(samples, levels)] if any(levels) else []
+    return pooled_levels(key, levels, values)
 
 
 def not_categories(samples: Sequence[Sample]) -> dict[int, str]:
@@ -225,7 +228,7 @@ def not_categories(samples: Sequence[Sample]) -> dict[int, str]:
 
 
 def check_levels(samples: Sequence[Sample], left_out: Mapping[int, str]) -> None:
-    """Refuse a column that is text in only some of these samples, or has a level that is spelt in two ways."""
+    """Refuse a column that is text in only some samples, or has a level that is spelt in two ways."""
     for k in sorted({k for x in samples for k, levels in enumerate(x.levels) if levels} - left_out.keys()):
         check_spellings(
             samples[0].columns[k] if samples[0].columns else k, cast(Levels, levels_in(samples, k))
@@ -233,13 +236,18 @@ def check_levels(samples: Sequence[Sample], left_out: Mapping[int, str]) -> None
 
 
 def encoding_of(
-    samples: Sequence[Sample], left_out: Mapping[int, str], max_levels: int = MAX_LEVELS
+    samples: Sequence[Sample],
+    left_out: Mapping[int, str],
+    max_levels: int = MAX_LEVELS,
+    known: Mapping[int, Column] | None = None,
 ) -> Encoding:
-    """Fit to the pooled rows of samples that have their columns in one order."""
+    """Fit to the pooled rows of samples that have their columns in one order, but for the `known` columns."""
 
     def fitted(k: int) -> Column:
         if k in left_out:
             return Column(left_out=left_out[k])
+        if known and k in known:
+            return known[k]
         levels, values = levels_in(samples, k), np.concatenate([_present(x, k) for x in samples])
         if not len(values):
             return Column(left_out=EMPTY)

@@ -64,9 +64,9 @@ def _warn_of_wide_columns(table: Table, subsample: Floats) -> None:
         wide, narrow = ([table.columns[k] if table.columns else k for k in part.tolist()] for part in parts)
         warn(
             f"Over 99% of the squared distances between points comes from {_named(wide)}, so a kernel "
-            f"chosen from them barely sees {_named(narrow)}. Use TableKernel.from_data, or put the columns on one scale, "
-            'the same for all samples, as Cohort does with scale="standard". If their units are as you mean '
-            "them, pass a kernel of your own choosing, such as RBF(gamma)."
+            f"chosen from them barely sees {_named(narrow)}. Put the columns on one scale, as TableKernel "
+            'does, and Cohort with scale="standard". If their units are as you mean them, pass a kernel of '
+            "your own choosing, such as RBF(gamma)."
         )
 
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #d1969c83

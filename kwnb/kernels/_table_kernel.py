@@ -8,11 +8,12 @@ __all__ = ['TableKernel']
 # %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #f21665e1
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from kwnb._inputs import (
+    Levels,
     NanPolicy,
     Points,
     Sample,
@@ -171,9 +172,10 @@ def _check_against(encoding: Encoding, sample: Sample) -> None:
         if not column.left_out and (column.levels or sample.levels_of(k)):
             known = levels_named("categorical", column.levels) if column.levels else None
             values = [np.array([value for value, _ in column.knots]), sample.column(k)]
-            if (levels := pooled_levels(key, [known, sample.levels_of(k)], values)).kind == "dates":  # type: ignore[union-attr]
+            levels = cast(Levels, pooled_levels(key, [known, sample.levels_of(k)], values))
+            if levels.kind == "dates":
                 raise ValueError(f"Column {key!r} holds dates in one table, and not in another. Drop it.")
-            check_spellings(key, levels)  # type: ignore[arg-type]
+            check_spellings(key, levels)
 
 # %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #65a4ad1a
 def fit_table_kernel(

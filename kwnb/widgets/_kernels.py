@@ -194,10 +194,10 @@ def explore_kernels(
     X, Y : arrays or tables of shapes (n, d) and (m, d)
         They are called a and b in the pictures.
     kernel : RBF or TableKernel, optional
-        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`. Under a `TableKernel`, the
-        pictures show the encoded columns.
+        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`.
+        Under a `TableKernel`, the pictures show the encoded columns.
     nan_policy : "keep", "omit" or "raise"
-        Whether an incomplete row is kept, dropped or an error. Only a `TableKernel`, or the default, keeps it.
+        Only a `TableKernel`, or the default kernel, can keep rows with gaps.
 
     Returns
     -------
@@ -304,10 +304,10 @@ def explore_compression(
     X, Y : arrays or tables of shapes (n, d) and (m, d)
         They are called a and b in the pictures.
     kernel : RBF or TableKernel, optional
-        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`. Under a `TableKernel`, the
-        pictures show the encoded columns.
+        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`.
+        Under a `TableKernel`, the pictures show the encoded columns.
     nan_policy : "keep", "omit" or "raise"
-        Whether an incomplete row is kept, dropped or an error. Only a `TableKernel`, or the default, keeps it.
+        Only a `TableKernel`, or the default kernel, can keep rows with gaps.
 
     Returns
     -------

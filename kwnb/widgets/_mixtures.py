@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from kwnb._inputs import Group, NanPolicy, Sample, read_pair
+from kwnb._inputs import Group, NanPolicy, Sample
 from kwnb._support import GREY, Floats, Indices, colour, short_names, text, text_colour_on
 from kwnb.distances import Transport
 from kwnb.kernels import RBF, TableKernel
@@ -204,10 +204,10 @@ def explore_mixtures(
         They are called a and b in the pictures.
     labels_x, labels_y : shapes (n,) and (m,), column names or responsibilities, as for `Mixture.from_samples`
     kernel : RBF or TableKernel, optional
-        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`. Under a `TableKernel`, the
-        pictures show the encoded columns.
+        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`.
+        Under a `TableKernel`, the pictures show the encoded columns.
     nan_policy : "keep", "omit" or "raise"
-        Whether an incomplete row is kept, dropped or an error. Only a `TableKernel`, or the default, keeps it.
+        Only a `TableKernel`, or the default kernel, can keep rows with gaps.
 
     Returns
     -------
@@ -326,10 +326,10 @@ def explore_weights(
     labels_x, labels_y : shapes (n,) and (m,), or column names, as for `Mixture.from_samples`
         Each must name at least two components.
     kernel : RBF or TableKernel, optional
-        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`. Under a `TableKernel`, the
-        pictures show the encoded columns.
+        Its `gamma` is where the slider starts. The default is as in `kwnb.estimate`.
+        Under a `TableKernel`, the pictures show the encoded columns.
     nan_policy : "keep", "omit" or "raise"
-        Whether an incomplete row is kept, dropped or an error. Only a `TableKernel`, or the default, keeps it.
+        Only a `TableKernel`, or the default kernel, can keep rows with gaps.
 
     Returns
     -------

@@ -203,7 +203,7 @@ def explore_sample_size(
     random_state : int
         Chooses the subsamples and the minibatches.
     nan_policy : "keep", "omit" or "raise"
-        Whether an incomplete row is kept, dropped or an error. Only a `TableKernel`, or the default, keeps it.
+        Only a `TableKernel`, or the default kernel, can keep rows with gaps.
 
     Returns
     -------

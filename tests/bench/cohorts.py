@@ -43,13 +43,14 @@ def kidney(path):
     return table, [X[patient == k] for k in range(len(healthy))], healthy
 
 
-def run(description, *parts):
+def run(description, *parts, files=("hipc", "bcrxl", "kidney", "embeddings")):
     """The command line of a page's figures."""
     named = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(named)} (default: all)")
-    for study in ("hipc", "bcrxl", "kidney", "embeddings"):
-        parser.add_argument(f"--{study}", help=f"the path of {study}.npz")
+    for name in files:
+        parser.add_argument(f"--{name}", help="the path of that data set")
+    parser.add_argument("--seed", type=int, default=0, help="for the page on two tables")
     parser.add_argument("--trials", type=int, help="for each simulation (default: as in the manual)")
     options = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)  # the figures include the cases that kwnb warns of
