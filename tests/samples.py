@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from oracles import random_cov
 
 from kwnb import RBF, Gaussian, Laplace, Linear, Mixture, Polynomial
@@ -37,3 +38,18 @@ def parameters(mixture):
     """Means, covariances and weights, as POT takes them."""
     parts = mixture.components
     return np.array([g.mean for g in parts]), np.array([g.cov for g in parts]), mixture.weights.copy()
+
+
+def orders(rng, n):
+    """A mixed table with gaps, in which the weight and the means of payment follow the price."""
+    z = rng.normal(size=(n, 3))
+    table = pd.DataFrame(
+        {
+            "price": np.exp(3 + z[:, 0]),
+            "weight": 5 + z[:, 0] + 0.4 * z[:, 1],
+            "paid by": np.where(z[:, 0] + 0.5 * z[:, 2] > 0, "card", rng.choice(["cash", "app"], n)),
+            "store": pd.Categorical(rng.integers(10, 16, n)),
+            "gift": rng.random(n) < 0.2,
+        }
+    )
+    return table.assign(**{key: table[key].mask(rng.random(n) < 0.03) for key in ("weight", "paid by")})

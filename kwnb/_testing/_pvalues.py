@@ -64,5 +64,5 @@ def pearson_log_tails(statistics: Floats, null: Floats | None = None) -> Floats:
 def two_sided_log_tails(z: Floats, skewness: Floats) -> Floats:
     """Convert z-scores of this skewness to the logarithms of two-sided tail areas."""
     root = np.cbrt(1 + skewness * z / 2)
-    normal = 3 * z / (1 + root + root * root) + np.clip(skewness, -3, 3) / 6
+    normal = 3 * z / np.maximum(1 + root + root * root, 3) + np.clip(skewness, -3, 3) / 6
     return np.asarray(np.log(2) + log_ndtr(-abs(normal)))

@@ -28,7 +28,7 @@ class Splits(NamedTuple):
     @property
     def least_pvalue(self) -> float:
         """The least p-value that the splits allow. Equal halves tie with their mirror image."""
-        n_splits = self.n_free if self.cyclic else math.comb(self.n_free, min(self.n_chosen, 20))
+        n_splits = self.n_free if self.cyclic else math.comb(self.n_free, min(self.n_chosen, 80))
         return min((1 + (2 * self.n_chosen == self.n_free)) / n_splits, 1.0)
 
     def runs(self, starts: Indices, length: int) -> Mask:

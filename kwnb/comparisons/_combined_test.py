@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #6929e368
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from kwnb._inputs import Sample, pooled_points
+from kwnb._inputs import Points, Sample, pooled_points
 from kwnb._support import Floats, Indices, Mask, blocks, parallel_map
 from kwnb._testing import Splits, count_at_least, pearson_log_tails, two_sided_log_tails, westfall_young
 from kwnb.comparisons._row_features import N_LANDMARKS, ColumnFeatures, Statistic, WholeRowFeatures
@@ -107,13 +108,16 @@ class _Tails:
                 1.0 * splits.runs(starts, length) - splits.runs(starts + length, length)
             )
             self.inflation = np.sqrt((z * z).mean(axis=0).clip(1))
+        self.floor = -np.inf if splits.cyclic else np.log(splits.least_pvalue)
         c = observed[: splits.n_free]
         self.skewness = statistics.skewness * self.inflation * (c**3).sum() / (c @ c) ** 1.5
 
     def __call__(self, z: Floats, lengths: Floats) -> Floats:
-        return np.hstack(
-            [two_sided_log_tails(z / self.inflation, self.skewness), pearson_log_tails(lengths, self.null)]
-        )
+        tails = [
+            two_sided_log_tails(z / self.inflation, self.skewness),
+            pearson_log_tails(lengths, self.null),
+        ]
+        return np.maximum(np.hstack(tails), self.floor)
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #ccf0cfa3
 FAMILIES = {  # each has the kind that the user sees, and a weight
@@ -275,33 +279,34 @@ class Pair(NamedTuple):
 
 def _repeated(ranks: list[Indices]) -> Mask:
     pooled, (m, n) = np.concatenate(ranks), map(len, ranks)
-    x, y = (np.bincount(own, minlength=len(pooled)).astype(float) for own in ranks)
+    x, y = (np.bincount(own, minlength=pooled.max() + 1).astype(float) for own in ranks)
     by_chance = (
         (x + y) @ (x + y - 1) * m * n / ((m + n) * (m + n - 1))
     )  # of the tied pairs, those across the samples
     return np.asarray(((x + y)[pooled] > 1) & (x @ y <= by_chance))
 
 
-def _column_sums(
-    pair: Pair, chosen: Indices, left_out: Mapping[int, str], splits: Splits
+Reader = Callable[[Indices], Points]  # copies some of the pooled rows
+
+
+def _column_sums(columns: ColumnFeatures, read: Reader, splits: Splits) -> tuple[Sums, list[Statistic]]:
+    return _sums(
+        lambda rows, starts: (columns(read(rows)), []), splits, len(columns.statistics) // 2
+    ), columns.statistics
+
+
+def _whole_row_sums(
+    kernel: Kernel, read: Reader, chosen: Indices, splits: Splits
 ) -> tuple[Sums, list[Statistic]]:
-    samples = pair.given
-    columns = ColumnFeatures(samples, pooled_points(samples, chosen), left_out)
-    sums = _sums(
-        lambda rows, starts: (columns(pooled_points(samples, rows)), []), splits, samples[0].source.shape[1]
-    )
-    return sums, columns.statistics
-
-
-def _whole_row_sums(pair: Pair, chosen: Indices, kernel: Kernel, splits: Splits) -> Sums:
-    features = WholeRowFeatures(kernel, pooled_points(pair.encoded, chosen))
+    features = WholeRowFeatures(kernel, read(chosen))
     sizes, m = splits.sizes[: splits.n_free], splits.sizes[: splits.n_chosen].sum()
     free = splits._replace(rows=splits.rows[: sizes.sum()], sizes=sizes)
-    sums = _sums(lambda rows, starts: features(pooled_points(pair.encoded, rows), starts), free, N_LANDMARKS)
+    sums = _sums(lambda rows, starts: features(read(rows), starts), free, N_LANDMARKS)
     singles, *vectors = (
         np.pad(S, [(0, len(splits.sizes) - len(S)), (0, 0)]) for S in (sums.singles, *sums.vectors)
     )
-    return Sums(singles, vectors, sums.squares * [[1], [(len(splits.rows) - m) / (len(free.rows) - m)]])
+    squares = sums.squares * [[1], [(len(splits.rows) - m) / (len(free.rows) - m)]]
+    return Sums(singles, vectors, squares), [Statistic("remoteness")]
 
 
 def row_evidence(
@@ -312,18 +317,21 @@ def row_evidence(
     n_permutations: int,
     independent: bool,
 ) -> Evidence:
-    """Test the columns and the whole rows of two samples. `kernel` is the one for the encoded rows."""
+    """Test the columns and the whole rows of two samples."""
     ranks = np.concatenate(pair.ranks)
     places = np.linspace(0, len(ranks) - 1, min(len(ranks), SUBSAMPLE_SIZE)).astype(np.intp)
     chosen, repeated = ranks.argsort(kind="stable")[places], _repeated(pair.ranks)
-    jobs: list[Callable[[], tuple[Sums, list[Statistic]]]] = [
-        lambda: (_whole_row_sums(pair, chosen, kernel, splits), [Statistic("remoteness")]),
-        lambda: (_sums(lambda rows, starts: ([repeated[rows]], []), splits, 1), [Statistic("repeats")]),
-        lambda: _column_sums(pair, chosen, left_out, splits),
-    ]
-    parts, named = zip(
-        *parallel_map(lambda job: job(), jobs[: 2 if pair.given[0].source.dtype == object else 3])
+    read = partial(pooled_points, pair.given)
+    columns = (
+        None if pair.given[0].source.dtype == object else ColumnFeatures(pair.given, read(chosen), left_out)
     )
+    whole: Reader = (lambda rows: columns.encoded(read(rows))) if columns and kernel._takes_tables else read
+    jobs: list[Callable[[], tuple[Sums, list[Statistic]]]] = [
+        partial(_whole_row_sums, kernel._inner, whole, chosen, splits),
+        lambda: (_sums(lambda rows, starts: ([repeated[rows]], []), splits, 1), [Statistic("repeats")]),
+        *([partial(_column_sums, columns, read, splits)] if columns else []),
+    ]
+    parts, named = zip(*parallel_map(lambda job: job(), jobs))
     sums = Sums(
         np.hstack([part.singles for part in parts]),
         parts[0].vectors,

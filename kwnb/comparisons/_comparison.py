@@ -18,7 +18,7 @@ from kwnb._inputs import IndexedSample, Names, Sample, Table, count, row_ranks
 from kwnb._support import GREY, Indices, axes, card, colour, lazy, serial_blas, thread_limit, warn
 from kwnb._testing import COLUMNS, LEVEL, Splits, significant_rows
 from kwnb.comparisons._combined_test import Evidence, Pair, adjusted, proportion_evidence, row_evidence
-from kwnb.comparisons._dependence import CopySearch, warn_of_repeated_rows
+from kwnb.comparisons._dependence import CopySearch, in_time_order, warn_of_repeated_rows
 from kwnb.comparisons._estimates import DEPENDENT, Estimate, unlabelled_estimate
 from kwnb.comparisons._minibatches import DebiasedCost, Minibatches, debiased_cost, satterthwaite
 from kwnb.comparisons._reports import (
@@ -170,11 +170,12 @@ class Comparison:
     def summary(self) -> str:
         """State what differs, or that nothing was found, and how the rows and columns were treated."""
         (first, second), (x, y) = self._called, self._pair.given
-        details = f"({len(y):,} rows against {len(x):,}; p = {self.pvalue:.2g})"
+        details = f"({len(y):,} row{'s' * (len(y) > 1)} against {len(x):,}; p = {self.pvalue:.2g})"
         if self.pvalue <= LEVEL:
             sentences = [f"{second[0].upper()}{second[1:]} differs from {first} {details}."]
             sentences += finding_sentences(self._findings, second)
             sentences += [f"Most of {second} lies {BEYOND_REACH}."] * self._beyond_reach
+            sentences += filter(None, [self._lone_order])
         elif max(self._splits.least_pvalue, 1 / (self._n_permutations + 1)) > LEVEL:
             few = (
                 "permutations"
@@ -222,9 +223,10 @@ class Comparison:
         It is a `ValueError` if the batch has under twice `block_size` rows. Near copies get a warning. Rows
         that depend on each other get no interval.
         """
+        estimate = self._estimate
         if self._beyond_reach:
             warn(f"Most of {self._name} lies {BEYOND_REACH}. Do not compare this estimate with others.")
-        return self._estimate
+        return estimate
 
     @property
     def by_feature(self) -> pd.DataFrame | None:
@@ -319,7 +321,7 @@ class Comparison:
         return self._splits_of(self._pair)
 
     def _row_evidence(self, pair: Pair, splits: Splits) -> Evidence:
-        kernel, independent = self._first.kernel._inner, self._scheme.is_independent
+        kernel, independent = self._first.kernel, self._scheme.is_independent
         return row_evidence(pair, kernel, self._left_out, splits, self._n_permutations, independent)
 
     def _evidence(self) -> list[Evidence]:
@@ -338,7 +340,22 @@ class Comparison:
     @lazy
     def _combined(self) -> pd.DataFrame:
         with self._first.settings.threads():
-            return adjusted(self._evidence())
+            found = adjusted(self._evidence())
+        if found["adjusted"].min() <= LEVEL and self._lone_order:
+            warn(self._lone_order)
+        return found
+
+    @lazy
+    def _lone_order(self) -> str:
+        """A caveat, if the rows were permuted although those of the smaller sample depend on each other."""
+        (few, name), (_, other) = sorted(
+            zip(self._pair.encoded[::-1], self._called[::-1]), key=lambda side: len(side[0])
+        )
+        undeclared = self._scheme.is_independent and self._first.settings.ordered is None
+        return (
+            f"The rows of {name} depend on their neighbours, but those of {other} do not, as if they had been "
+            "shuffled. That alone can give a small p-value. Keep the rows of both in their original order."
+        ) * (undeclared and in_time_order(few))
 
     @property
     def _tests(self) -> pd.DataFrame:
@@ -402,7 +419,11 @@ class Comparison:
         )
 
     def _checked(self, estimate: Estimate) -> Estimate:
-        return estimate if self._scheme.is_independent else estimate._without_interval(DEPENDENT)
+        return (
+            estimate
+            if self._scheme.is_independent and not self._lone_order
+            else estimate._without_interval(DEPENDENT)
+        )
 
     @property
     def _estimate(self) -> Estimate:

@@ -73,7 +73,7 @@ def _draw_history(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
             x[bounded], table["low"][bounded], table["high"][bounded], color=GREY, alpha=0.4, linewidth=1
         )
         ax.set(ylabel=text("squared distance" + ", with its 95% interval" * bool(bounded.any())))
-    far = np.isinf(y)
+    far = np.isinf(table["squared"].to_numpy())
     ax.plot(x[~alarms & ~far], y[~alarms & ~far], "o", color=colour(0), ms=3, label="no alarm")
     ax.plot(
         x[alarms & ~far], y[alarms & ~far], "D", color=colour(5), ms=4.5, label=f"alarm: q at most {LEVEL}"
@@ -85,7 +85,8 @@ def _draw_history(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
     name_ticks(
         ax.xaxis, x[::step], [short_date(name) for name in table.index[::step]], rotation=30, ha="right"
     )
-    ax.set(title=f"{alarms.sum()} of {len(x)} batches differ from the reference", xlim=(-1, len(x)))
+    ax.set_title(f"{alarms.sum()} of {len(x)} batches were found to differ from the reference", pad=10)
+    ax.set_xlim(-1, len(x))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
     return ax
 
@@ -149,12 +150,14 @@ class Ranking:
             len(self._judged),
             np.flatnonzero(self._table()["qvalue"] <= LEVEL),
         )
+        least = min(names, key=lambda name: self._judged[name].pvalue)
         rate = f"at a false discovery rate of {LEVEL:.0%}"
         verb, which = "differs" if len(alarms) == 1 else "differ", _named([names[k] for k in alarms])
         sentences = [
             f"{len(alarms)} of {n} batches {verb} from the reference, {rate}: {which}."
             if len(alarms)
-            else f"No batch was found to differ from the reference, {rate}."
+            else f"No batch was found to differ from the reference, {rate}. The least p-value is "
+            f"{self._judged[least].pvalue:.2g}, for {_named([least])}."
         ]
         nearest = sorted(
             self._which(lambda x: np.isfinite(x.squared)), key=lambda name: self._judged[name].squared
@@ -167,7 +170,9 @@ class Ranking:
                 f"(95% interval of the difference {low:.3g} to {high:.3g})."
             )
         notes = {
-            f"Most of each of these lies {BEYOND_REACH}": lambda x: x.beyond_reach,
+            f"These lie mostly beyond the kernel's reach, so no distance can say how far off they are": lambda x: (
+                x.beyond_reach
+            ),
             f"These have under {2 * self._block_size} rows, too few for an estimate": lambda x: (
                 not x.measured
             ),

@@ -64,7 +64,14 @@ def described(
 ) -> pd.DataFrame:
     """Sort and label the findings. `parts` has the two samples of each population, and under −1 the whole."""
     table = findings.iloc[
-        np.lexsort((-findings["evidence"].round(6), _tiers(findings), findings["adjusted"]))
+        np.lexsort(
+            (
+                -findings["evidence"].round(6),
+                findings["family"] == "all levels",
+                _tiers(findings),
+                findings["adjusted"],
+            )
+        )
     ]
     table, numbers = table.reset_index(drop=True), table[["estimate", "error", "size"]].to_numpy(copy=True)
     measured = table[table["family"].isin(["mean", "spread"])]
@@ -85,13 +92,16 @@ def described(
             _shown_level(family, level, keys) for family, level in zip(table["family"], table["level"])
         ],
     }
-    half = ndtri(0.975) * error
+    half, limit = (
+        ndtri(0.975) * error,
+        np.where(table["family"].isin(["mean", "spread", "product", "remoteness"]), np.inf, 1),
+    )
     return table.assign(
         **{key: pd.Series(values, dtype=object) for key, values in labels.items()},
         estimate=estimate,
-        low=estimate - half,
-        high=estimate + half,
-        size=np.where(np.isnan(size), np.sqrt(estimate.clip(0)), size),
+        low=np.maximum(estimate - half, -limit),
+        high=np.minimum(estimate + half, limit),
+        size=np.where(np.isnan(size), np.sqrt(np.fmax(estimate, 0)), size),
     )
 
 # %% ../../nbs/api/09_comparisons/11_reports.ipynb #e11a5de4

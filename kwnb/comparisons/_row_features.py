@@ -205,6 +205,9 @@ class ColumnFeatures:
         self._families += [*_shapes(fit), *_relations(fit)] if narrow else []
         self.statistics = [statistic for own, _ in self._families for statistic in own]
 
+    def encoded(self, X: Floats) -> Floats:
+        return self._rows(X).encoded.astype(np.float64)
+
     def __call__(self, X: Floats) -> Iterator[Any]:
         """Yield the features of these rows, in the order of `statistics`, a family at a time."""
         rows = self._rows(X)

@@ -51,13 +51,16 @@ def _same_course(A: Floats, B: Floats) -> bool:
         return False
     a, b = (np.array([part.mean(axis=0) for part in np.array_split(Z - Z.mean(axis=0), 8)]) for Z in (A, B))
     noise = sum(28 * (np.diff(Z, axis=0) ** 2).mean(axis=0).sum() / len(Z) for Z in (A, B))  # 7 × 8σ²/n each
-    return bool(4 * np.vdot(a, b) > max(np.vdot(a, a) + np.vdot(b, b) - noise, noise))
+    return bool(4 * np.vdot(a, b) > max(np.vdot(a, a) + np.vdot(b, b) - noise, 3 * noise))
 
 
-def _as_far_apart_as_any(A: Floats, B: Floats) -> bool:
-    """Tell whether B's neighbours differ as A's standardised rows do, and not as A's neighbours do."""
+def _is_shuffled(A: Floats, B: Floats) -> bool:
+    """Tell whether B's neighbours differ as any two rows do, and not as A's neighbours do. A has variance 1."""
+    if len(B) < 2 or not A.size:
+        return False
     near, steps = (np.diff(A, axis=0) ** 2).mean() / 2, (np.diff(B, axis=0) ** 2).mean(axis=1) / 2
-    return bool(len(steps) and steps.mean() > (1 + near) / 2 and self_normalised(steps - near) > 2)
+    variance = max(B.var(axis=0).mean(), 1)  # a turbulent spell has large steps too
+    return bool(steps.mean() > variance * (1 + near) / 2 and self_normalised(steps - variance * near) > 3)
 
 # %% ../../nbs/api/09_comparisons/08_row_order.ipynb #352a9903
 def _some_rows(sample: Sample) -> Sample:
@@ -74,7 +77,7 @@ class RowOrder:
             owners, self.keys = np.full(len(self.landmarks), -1), []
         else:
             self.encoding = encoding_of([rows], left_out)
-            owners = np.append(self.encoding.owners, self.encoding.numbers)
+            owners = np.array([*self.encoding.owners, *self.encoding.numbers], np.intp)
             self.keys = [k for k in np.unique(owners).tolist() if _is_sorted_by(rows.column(k))]
         Z = self._features(rows)
         self.used, self.by_labels = np.flatnonzero(Z.std(axis=0) > 1e-9), _is_sorted_by(rows.membership)
@@ -102,7 +105,10 @@ class RowOrder:
         same_key = any(_is_sorted_by(rows.column(k)) for k in self.keys)
         same_key |= self.by_labels and _is_sorted_by(rows.membership)
         merely_sorted = not self.fades and (same_key or _same_course(self.alike, theirs))
-        return not (merely_sorted or _as_far_apart_as_any(self.alike, theirs.clip(-5, 5)))
+        levels = (
+            self.used < len(self.encoding.owners) if self.encoding else slice(None)
+        )  # as opposed to spreads
+        return not (merely_sorted or _is_shuffled(self.alike[:, levels], theirs[:, levels].clip(-5, 5)))
 
 # %% ../../nbs/api/09_comparisons/08_row_order.ipynb #5fb3f92d
 def needs_runs(in_runs: RowOrder, scattered: RowOrder) -> bool:

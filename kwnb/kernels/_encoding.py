@@ -29,11 +29,11 @@ from kwnb.kernels._scales import column_ranges
 
 # %% ../../nbs/api/01_kernels/05_encoding.ipynb #cbc2133f
 Knots: TypeAlias = tuple[tuple[float, float], ...]  # increasing (value, score) pairs
-MAX_KNOTS = 25
+MAX_KNOTS, N_BEYOND = 25, 4
 
 
-def normal_knots(column: Floats) -> Knots:
-    """Fit the knots of a column that has no gaps."""
+def normal_knots(column: Floats, n_beyond: int = 0) -> Knots:
+    """Fit the knots of a column that has no gaps. Up to `n_beyond` values lie beyond each end knot."""
     values, counts = np.unique(column, return_counts=True)
     low, high = float(values[0]), float(values[-1])
     if not column_ranges(values[[0, -1], None]):
@@ -41,6 +41,8 @@ def normal_knots(column: Floats) -> Knots:
     if len(values) == 2:
         return (low, 0.0), (high, 2**0.5)
     scores = ndtri((counts.cumsum() - counts / 2) / len(column))
+    inside = (counts.cumsum() > n_beyond) & (counts[::-1].cumsum()[::-1] > n_beyond)
+    values, scores = (values[inside], scores[inside]) if inside.sum() > 2 else (values, scores)
     wanted = np.linspace(scores[0] + 0.5, scores[-1] - 0.5, MAX_KNOTS - 2)
     inner = np.interp(wanted, scores, np.arange(len(scores))).round().astype(np.intp)
     kept = np.unique([0, *inner, len(values) - 1])
@@ -252,7 +254,7 @@ def encoding_of(
         if not len(values):
             return Column(left_out=EMPTY)
         if levels is None:
-            return Column(knots=normal_knots(values))
+            return Column(knots=normal_knots(values, min(N_BEYOND, len(values) // 16)))
         return Column(levels=_commonest(levels, values, max_levels))
 
     names = samples[0].columns

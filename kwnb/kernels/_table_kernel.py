@@ -47,8 +47,8 @@ class TableKernel(Radial):
     for each of its 32 commonest levels and one for the rest, which includes levels not seen before. A gap,
     or an infinite value, counts as a value of its own. Named columns are matched by name.
 
-    The kernel holds up to 25 values of each number, among them the least and the greatest, and the names of
-    those levels. Whoever gets it, in a saved file or a pickle, gets those too.
+    The kernel holds up to 25 values of each number, and the names of those levels.
+    Whoever gets it, in a saved file or a pickle, gets those too.
 
     Attributes
     ----------

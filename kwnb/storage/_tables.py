@@ -127,16 +127,21 @@ def _read_column(field: Field, length: int | None = None) -> Any:
     return _with_dtype(values, field["dtype"].text())
 
 # %% ../../nbs/api/11_storage/04_tables.ipynb #b92beb67
+def _used(index: pd.Index) -> pd.Index:
+    """Drop the categories that no row has, which may be the ids of people who were filtered out."""
+    return index.remove_unused_categories() if isinstance(index, pd.CategoricalIndex) else index
+
+
 def _write_index(index: pd.Index) -> dict[str, Any]:
     if isinstance(index, pd.MultiIndex):
         used = index.remove_unused_levels()
-        levels = [_write_codes(codes, level) for codes, level in zip(used.codes, used.levels)]
+        levels = [_write_codes(codes, _used(level)) for codes, level in zip(used.codes, used.levels)]
         return {"type": "levels", "name": encode_name(tuple(index.names)), "levels": levels}
     name = encode_name(index.name)
     if isinstance(index, pd.RangeIndex):
         return {"type": "range", "name": name, "range": [index.start, index.stop, index.step]}
     frequency = index.freqstr if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) else None
-    return {"type": "column", "name": name, "column": _write_column(index), "frequency": frequency}
+    return {"type": "column", "name": name, "column": _write_column(_used(index)), "frequency": frequency}
 
 
 def _read_index(field: Field) -> pd.Index:

@@ -258,7 +258,10 @@ def test_incomplete_rows_are_refused_or_dropped():
     X, Y = np.random.default_rng(0).normal(size=(2, 130, 2))
     holed = np.insert(X, [3, 50], np.nan, axis=0)
     with pytest.raises(ValueError, match="X has a missing .* row 3"):
-        estimate(holed, Y)
+        estimate(holed, Y, nan_policy="raise")
+    with pytest.raises(ValueError, match="X has a missing .* row 3.*omit"):
+        estimate(holed, Y, kernel=RBF(1))
+    assert estimate(holed, Y).squared == estimate(X, Y).squared  # these rows are wholly empty
     assert estimate(holed, Y, nan_policy="omit").squared == estimate(X, Y).squared
 
 

@@ -27,31 +27,20 @@ def figures(found):
     return [found.pvalue, found.estimate.squared, found.estimate.standard_error]
 
 
-def pvalue_over_all_splits(gamma, X, Y):
-    Z, m = np.vstack([X, Y]), len(Y)
-    splits = np.array(
-        [np.isin(range(len(Z)), rows) for rows in combinations(range(len(Z)), m)]
-    )  # Y's is last
-    total = 0
-    for factor, weight in ((1, 1), (4, 8), (16, 1)):
-        K = rbf(factor * gamma)(Z, Z) - np.eye(len(Z))
-        mmds = [
-            K[s][:, s].sum() / (m * (m - 1))
-            + K[~s][:, ~s].sum() / (len(X) * (len(X) - 1))
-            - 2 * K[s][:, ~s].mean()
-            for s in splits
-        ]
-        total = total + weight * np.exp(stats.zscore(mmds))
-    return np.mean(total >= total[-1] * (1 - 1e-9))
-
-
-@pytest.mark.parametrize("n, m, shift", [(9, 4, 0), (9, 4, 1), (5, 8, 0.5), (6, 6, 1.5)])
-def test_the_pvalue_is_that_of_all_splits(n, m, shift):
-    rng = np.random.default_rng(n)
-    X, Y = rng.normal(size=(n, 3)), rng.normal(shift, 1, (m, 3))
-    found = Reference(X, kernel=RBF(0.1), block_size=2).compare(Y, n_permutations=9999).pvalue
-    expected = pvalue_over_all_splits(0.1, X, Y)
-    assert abs(found - expected) < 4 * np.sqrt(expected * (1 - expected) / 9999) + 0.002
+@pytest.mark.slow
+@pytest.mark.parametrize("n, m", [(8, 2), (4, 4)])
+def test_the_pvalue_is_uniform_over_all_splits(n, m):
+    """An exact test gives the kth most extreme of N splits a p-value of k / N, or more if it ties."""
+    Z = np.random.default_rng(n).normal(size=(n + m, 3))
+    splits = [list(rows) for rows in combinations(range(n + m), m)]
+    found = [
+        Reference(np.delete(Z, rows, axis=0), kernel=RBF(0.1), block_size=2).compare(
+            Z[rows], n_permutations=1999
+        )
+        for rows in splits
+    ]
+    pvalues, expected = np.sort([x.pvalue for x in found]), np.arange(1, len(splits) + 1) / len(splits)
+    assert (pvalues > expected - 4 * np.sqrt(expected * (1 - expected) / 2000) - 1e-9).all() and pvalues.mean() < 0.6
 
 
 NULLS = {
@@ -79,35 +68,28 @@ def test_false_alarms(kind, size):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("n_points, seeds", [(100, range(300)), (400, [0] * 300)], ids=["kept", "tested"])
-def test_the_level_holds_where_only_some_rows_are_used(monkeypatch, n_points, seeds):
-    monkeypatch.setattr("kwnb.comparisons._mmd_test.MAX_TEST_ROWS", 40)
+def test_the_level_holds_where_only_some_rows_are_kept():
     rng, pvalues = np.random.default_rng(0), []
-    for seed in seeds:
+    for seed in range(300):
         X, Y = np.sort(rng.poisson(20, 400)), np.sort(rng.poisson(20, 90))  # in order, and with ties
-        pvalues.append(
-            Reference(X, n_points=n_points, random_state=seed).compare(Y, n_permutations=39).pvalue
-        )
+        pvalues.append(Reference(X, n_points=100, random_state=seed).compare(Y, n_permutations=39).pvalue)
     assert stats.kstest(pvalues - rng.random(300) / 40, "uniform").pvalue > 0.001
 
 
-def test_a_narrow_width_finds_repeated_rows_and_a_wide_one_a_shift():
+def test_repeated_rows_are_found_and_named():
     rng = np.random.default_rng(0)
     reference, batch = Reference(rng.normal(size=(600, 100))), rng.normal(size=(100, 100))
     assert reference.compare(batch).pvalue > 0.01
     assert reference.compare(batch + 0.1).pvalue <= 0.005
-    with pytest.warns(kwnb.AccuracyWarning, match="repeated rows: the batch has 5,") as caught:
-        assert reference.compare(np.vstack([batch, batch[:5]])).pvalue <= 0.005
-    assert caught[0].filename == __file__
-    assert f"it is {reference.compare(batch).pvalue:.2g}." in str(caught[0].message)
+    found = reference.compare(np.vstack([batch, batch[:8]]))
+    assert found.pvalue <= 0.01 and "equal another row is 14.8 percentage points higher" in found.summary()
 
 
-def test_repeats_that_do_not_cause_the_finding_get_no_warning():
-    rng = np.random.default_rng(0)
-    reference, batch = Reference(rng.normal(size=(600, 100))), rng.normal(0.3, 1, (100, 100))
-    assert reference.compare(np.vstack([batch, batch[:5]])).pvalue == 0.001
-    # Here the batch has the same distinct rows as the reference, and only their frequencies differ.
-    assert Reference(rng.random((600, 3)) < 0.5).compare(rng.random((300, 3)) < 0.7).pvalue == 0.001
+@pytest.mark.parametrize("size", [10, 300])
+def test_one_row_logged_twice_and_rows_of_the_reference_itself_are_no_finding(size):
+    X, Y = np.split(np.random.default_rng(size).normal(size=(3000 + size, 20)), [3000])
+    for batch in (np.vstack([Y, Y[:1]]), X[:size]):
+        assert not (Reference(X).compare(batch).to_frame().query("kind == 'repeats'")["adjusted"] < 0.2).any()
 
 
 @pytest.mark.slow
@@ -167,12 +149,12 @@ def test_the_scores_find_new_and_missing_rows(kernel):
 
 
 @pytest.mark.parametrize("most", [4096, 5])
-def test_every_row_gets_getis_and_ords_score_against_the_rows_of_the_test(monkeypatch, most):
-    monkeypatch.setattr("kwnb.comparisons._mmd_test.MAX_TEST_ROWS", most)
+def test_every_row_gets_getis_and_ords_score_against_random_rows(monkeypatch, most):
+    monkeypatch.setattr("kwnb.comparisons._row_scores.MAX_NEIGHBOURS", most)
     X, Y = np.split(np.random.default_rng(0).normal(size=(14, 2)), [8])
     reference = Reference(X, kernel=RBF(0.1), block_size=2)
-    found, test = reference.compare(Y), reference._test
-    old, new = test.rows.points(), found._sample.points(test._batch_rows(found._sample))
+    found = reference.compare(Y)
+    old, new = (side.shuffled.points()[:most] for side in (found._first.minibatches, found._minibatches))
     assert (len(old), len(new)) == (min(most, 8), min(most, 6))
     for row, score in zip([*X, *Y], [*-found.missing, *found.by_point["score"]], strict=True):
         to_old, to_new = (rbf(0.4)(row[None], Z[(row != Z).any(axis=1)])[0] for Z in (old, new))
@@ -222,7 +204,7 @@ def test_a_small_batch_gets_a_pvalue_and_scores_but_no_estimate():
     for size in (1, 2, 20):
         found = reference.compare(rng.normal(4, 1, (size, 3)))
         assert found.pvalue < 0.05 and np.isfinite([*found.by_point["score"], *found.missing]).all()
-        assert len(found.by_feature) == 3 and found.plot(Figure().subplots()).patches
+        assert len(found.by_feature) == 3 and found.plot(Figure().subplots()).collections
         assert "at least 64 rows" in found._repr_html_() and "squared" not in repr(found)
         with pytest.raises(ValueError, match=f"batch has {size} rows.* at least 64"):
             _ = found.estimate
@@ -296,11 +278,12 @@ def test_omitted_rows_keep_their_place():
     X, Y = np.random.default_rng(0).normal(size=(2, 200, 3))
     holed_x, holed_y = (np.insert(Z, [0, 7], np.nan, axis=0) for Z in (X, Y))
     found, clean = Reference(holed_x, nan_policy="omit").compare(holed_y), Reference(X).compare(Y)
-    assert figures(found) == figures(clean) and set(range(202)) - set(found.missing.index) == {0, 8}
+    assert figures(Reference(holed_x).compare(holed_y)) == figures(clean)  # these rows are wholly empty
+    assert figures(found)[1:] == figures(clean)[1:] and set(range(202)) - set(found.missing.index) == {0, 8}
     assert found.by_point.drop([0, 8]).values.tolist() == clean.by_point.values.tolist()
     assert found.by_point["score"][[0, 8]].isna().all()
     with pytest.raises(ValueError, match="batch.*Reference with nan_policy"):
-        Reference(X).compare(holed_y)
+        Reference(X, kernel=RBF(1)).compare(holed_y)
 
 
 def test_your_own_kernels():
@@ -338,7 +321,12 @@ X = np.random.default_rng(0).normal(size=(100, 2))
         (lambda: Reference(X).compare(X, n_permutations=0), "n_permutations"),
         (lambda: Reference(X).rank([X]), "mapping by name"),
         (lambda: Reference(X).rank({}), "empty"),
-        (lambda: Reference(X).rank({"tiny": X[:9]}), r"batches\['tiny'\] has 9 rows"),
+        (lambda: Reference(X).rank({"tiny": X[:9]}).difference("tiny", "tiny"), "'tiny' has under 64 rows"),
+        (lambda: Reference(X).compare(X, n_permutations=10**12), "at most 1,000,000"),
+        (lambda: Reference(X, ordered="yes"), "ordered"),
+        (lambda: Reference(X, unit="user"), "unit must name a column"),
+        (lambda: Reference(pd.DataFrame(X, columns=["User", "x"]), unit="user"), "'user'.*'User'"),
+        (lambda: Reference(pd.DataFrame(X).assign(user=[None] + 99 * ["a"]), unit="user"), "'user' in row 0"),
         (lambda: Reference(X).rank({"GAN": X + 5}).difference("gan", "GAN"), "'gan'.*'GAN'"),
     ],
 )

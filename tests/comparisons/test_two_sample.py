@@ -70,7 +70,7 @@ def test_a_truncated_statistic_is_that_of_the_kernel_principal_components():
     pooled, centring = np.vstack([X, Y]), np.eye(105) - 1 / 105
     values, vectors = np.linalg.eigh(centring @ rbf(0.3)(pooled, pooled) @ centring)
     Z = vectors[:, -6:] * np.sqrt(values[-6:])
-    result = two_sample_test(X, Y, kernel=RBF(0.3), rank=6, n_permutations=1)
+    result = two_sample_test(X, Y, kernel=RBF(0.3), statistic="gaussian", rank=6, n_permutations=1)
     assert result.statistic == pytest.approx(bures_squared(*moments(Z[:60]), *moments(Z[60:])))
     assert (result.rank, result.retained) == (6, pytest.approx(values[-6:].sum() / values.sum()))
     assert "6 kernel principal components" in result._repr_html_()
@@ -100,7 +100,7 @@ def test_the_null_is_that_of_all_splits():
     Z, k = np.random.default_rng(4).normal(size=(7, 2)), rbf(0.5)
     splits = [list(rows) for rows in combinations(range(7), 3)]
     every = np.array([gaussian_squared(k, Z[rows], np.delete(Z, rows, axis=0)) for rows in splits])
-    result = two_sample_test(Z[:3], Z[3:], kernel=RBF(0.5), n_permutations=1500, random_state=0)
+    result = two_sample_test(Z[:3], Z[3:], kernel=RBF(0.5), statistic="gaussian", n_permutations=1500)
     gaps = abs(result.null[:, None] - every)
     assert gaps.min(axis=1).max() < 1e-9
     assert stats.chisquare(np.bincount(gaps.argmin(axis=1), minlength=35)).pvalue > 1e-3
@@ -109,7 +109,7 @@ def test_the_null_is_that_of_all_splits():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("statistic", ["gaussian", "mixture", "mmd"])
+@pytest.mark.parametrize("statistic", [None, "gaussian", "mixture", "mmd"])
 def test_false_alarms_are_at_the_nominal_rate(statistic):
     options = {"statistic": statistic, "kernel": RBF(0.1), "n_permutations": 19, "rank": 8}
     results = [two_sample_test(*pair(seed, 40, 25), random_state=seed, **options) for seed in range(150)]
@@ -125,7 +125,7 @@ def test_by_component_has_raw_and_adjusted_pvalues():
     rng, k, labels = np.random.default_rng(15), rbf(0.5), np.repeat(NAMES, 3)
     X, Y = rng.normal(size=(2, 9, 2))
     Y[:3] += 3
-    result = two_sample_test(X, Y, labels, labels, kernel=RBF(0.5), n_permutations=1999, random_state=0)
+    result = two_sample_test(X, Y, labels, labels, kernel=RBF(0.5), statistic="gaussian", n_permutations=1999)
     table, splits = result.by_component, [list(rows) for rows in combinations(range(6), 3)]
     for name in NAMES:
         Z = np.vstack([X[labels == name], Y[labels == name]])
@@ -165,7 +165,7 @@ def test_excess_is_about_zero_for_one_distribution(n):
     assert stats.ttest_1samp([result.statistic for result in results], 0).pvalue < 1e-6
 
 
-@pytest.mark.parametrize("statistic", ["gaussian", "mixture", "mmd"])
+@pytest.mark.parametrize("statistic", [None, "gaussian", "mixture", "mmd"])
 def test_a_moved_population_is_found_and_named(statistic):
     X, Y, labels_x, labels_y = pair(5, 200, 200)
     Y[labels_y == "NK", 1] += 3
@@ -175,7 +175,7 @@ def test_a_moved_population_is_found_and_named(statistic):
     assert result.by_component.query("pvalue <= 0.01").index.tolist() == ["NK"]
 
 
-@pytest.mark.parametrize("statistic", ["gaussian", "mixture", "mmd"])
+@pytest.mark.parametrize("statistic", [None, "gaussian", "mixture", "mmd"])
 @pytest.mark.parametrize("kernel", [RBF(0.3), Linear()])
 def test_ties_are_not_broken_by_rounding(statistic, kernel):
     X, _, labels, _ = pair(6)
@@ -255,7 +255,7 @@ def test_pooled_clusters_keep_a_label_for_omitted_rows():
         X, Y, *labels, n_permutations=1, nan_policy="omit"
     ).by_component.index.tolist() == [0, 1]
     with pytest.raises(ValueError, match="sample 0 .* row 3"):
-        cluster_pooled(X, Y, n_clusters=2)
+        cluster_pooled(X, Y, n_clusters=2, nan_policy="raise")
     with pytest.raises(ValueError, match="n_clusters .* 45"):
         cluster_pooled(Y, n_clusters=46)
 
@@ -273,7 +273,9 @@ def test_pooled_clusters_keep_a_label_for_omitted_rows():
         ({"rank": 0}, "rank"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"Y": np.ones((45, 3))}, "2 feature.* 3"),
-        ({"Y": np.full((45, 2), np.nan)}, "Y .* row 0, column 0.*omit"),
+        ({"Y": np.full((45, 2), np.nan)}, "Y has no complete rows"),
+        ({"Y": np.full((45, 2), np.nan), "kernel": RBF(1)}, "Y .* row 0, column 0.*omit"),
+        ({"X": np.zeros((600, 2)), "labels_x": np.arange(600)}, "600 distinct labels.* 500"),
         ({"X": np.arange(12000.0).reshape(-1, 2), "labels_x": ["B"] * 6000, "rank": None}, "GB.*lower rank"),
     ],
 )
@@ -293,7 +295,9 @@ def test_slips_get_warnings():
 
 def test_the_result_is_frozen_and_shows_itself():
     X, Y, *labels = pair(13)
-    result = two_sample_test(X, Y, *(np.where(z == "T", "<i>", z) for z in labels), n_permutations=19)
+    result = two_sample_test(
+        X, Y, *(np.where(z == "T", "<i>", z) for z in labels), statistic="gaussian", n_permutations=19
+    )
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.pvalue = 0
     table = result.by_component

@@ -143,17 +143,26 @@ def test_only_strongly_skewed_columns_get_normal_scores():
     rng = np.random.default_rng(0)
     z = rng.normal(size=(2000, 3))
     plain = np.column_stack([z[:, 0], np.exp(0.3 * z[:, 1]), z[:, 2] > 1.5])
-    assert ConditionalEmbedding(z, plain).kernel_y.knots == ()
+    assert [len(column.knots) for column in ConditionalEmbedding(z, plain).kernel_y._encoding.columns] == [
+        2,
+        2,
+        2,
+    ]
 
     Y = pd.DataFrame(
         {"plain": z[:, 0], "wait": -np.exp(2 * z[:, 1]), "count": rng.poisson(np.exp(2 * z[:, 2]))}
     )
     kernel = ConditionalEmbedding(z, Y).kernel_y
-    scores = (
-        np.column_stack([z[:, 0], norm.ppf((rankdata(Y.iloc[:, 1:], axis=0) - 0.5) / 2000)]) / kernel.scales
+    scores, knots = (
+        np.column_stack([z[:, 0], norm.ppf((rankdata(Y.iloc[:, 1:], axis=0) - 0.5) / 2000)]),
+        [column.knots for column in kernel._encoding.columns],
     )
+    scores *= [
+        (own[-1][1] - own[0][1]) / span
+        for own, span in zip(knots, [knots[0][1][0], *np.ptp(scores[:, 1:], axis=0)])
+    ]
     assert abs(kernel(Y[:200]) - rbf(kernel.gamma)(scores[:200], scores[:200])).mean() < 0.01
-    assert max(map(len, kernel.knots)) <= 25 and "normal scores of ['wait', 'count']" in repr(kernel)
+    assert len(knots[0]) == 2 and all(2 < len(own) <= 25 for own in knots[1:])
     assert_array_equal(kernel(Y.iloc[:9, ::-1]), kernel(Y[:9]))
     assert kernel([[0, 1e3, 0]], [[0, 2e3, 0]]) < 1e-6  # past the ends, values are still told apart
     again = ConditionalEmbedding(z[::-1], Y[::-1]).kernel_y

@@ -147,6 +147,9 @@ CALLS = {
     "KernelGaussianMixture.fit": lambda d: model(d).mixture_.weights,
     "KernelGaussianMixture.fit_predict": lambda d: model(d).fit_predict(d.X),
     "RBF.from_data": lambda d: RBF.from_data(d.X, d.Y).gamma,
+    "TableKernel.from_data": lambda d: kwnb.TableKernel.from_data(d.X, d.Y).gamma,
+    "TableKernel.__call__": lambda d: kwnb.TableKernel.from_data(d.X)(d.X, d.Y),
+    "TableKernel.diag": lambda d: kwnb.TableKernel.from_data(d.X).diag(d.Y),
     "cluster_pooled": lambda d: kwnb.cluster_pooled(d.X, d.Y, n_clusters=3),
     "kernel_bayes": lambda d: posterior(d).mean,
     "subsampling_study": lambda d: (

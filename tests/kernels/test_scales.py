@@ -72,11 +72,7 @@ X, Y = (
 LONG = pd.concat([X.assign(donor="a"), Y.assign(donor="b")])
 CHOOSERS = {
     "from_data": lambda: RBF.from_data(X, Y),
-    "two_sample_test": lambda: kwnb.two_sample_test(X, Y + [1, 0, 0], n_permutations=9),
-    "subsampling_study": lambda: kwnb.subsampling_study(X, Y, sizes=[9], n_repeats=2),
-    "cluster_pooled": lambda: kwnb.cluster_pooled(X, Y, n_clusters=2),
     "KernelGaussianMixture": lambda: kwnb.KernelGaussianMixture(n_init=1).fit(X),
-    "estimate": lambda: kwnb.estimate(X, Y, block_size=15),
     "Atlas": lambda: kwnb.Atlas(rank=4).fit([X, Y]),
     "Cohort": lambda: Cohort(LONG, sample="donor"),
 }
@@ -87,6 +83,18 @@ def test_a_dominating_column_is_named_once(chooser):
     with pytest.warns(AccuracyWarning, match="from column 'time', so.*'CD4'.*scale=\"standard\"") as caught:
         CHOOSERS[chooser]()
     assert [warning.filename for warning in caught if "'time'" in str(warning.message)] == [__file__]
+
+
+def test_two_samples_with_a_dominating_column_get_a_table_kernel():
+    kernels = [
+        kwnb.two_sample_test(X, Y, n_permutations=9).kernel,
+        kwnb.subsampling_study(X, Y, sizes=[9], n_repeats=2).kernel,
+        kwnb.estimate(X, Y, block_size=15).kernel,
+    ]
+    assert kernels == [kwnb.TableKernel.from_data(X, Y)] * 3
+    assert np.array_equal(
+        kwnb.cluster_pooled(X, Y, n_clusters=2), kwnb.cluster_pooled(X, Y, n_clusters=2, kernel=kernels[0])
+    )
 
 
 def test_each_remedy_ends_the_warning():

@@ -269,10 +269,10 @@ def test_foreign_headers(path, header, cause):
 
 
 def test_a_later_version_is_named_whatever_else_has_changed(path):
-    rewrite(path, {"format": "kwnb", "version": 3}, {}, sign=False)
+    rewrite(path, {"format": "kwnb", "version": 4}, {}, sign=False)
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("new.bin", "?")
-    refused(path, "version 3.*Upgrade kwnb")
+    refused(path, "version 4.*Upgrade kwnb")
 
 
 def test_an_array_that_numpy_rewrote(path):

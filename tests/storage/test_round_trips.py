@@ -184,7 +184,7 @@ def embeddings(rng):
     X = pd.DataFrame({"age": rng.normal(50, 10, 300), "dose": rng.lognormal(0, 1.5, 300)})
     y = pd.Series(np.log(X.dose) + rng.normal(size=300), name="response")
     model, inverse = kwnb.ConditionalEmbedding(X, y), kwnb.ConditionalEmbedding(y, X)
-    assert "normal scores" in repr(model.kernel_x) and "ScaledRBF" in repr(inverse.kernel_y)
+    assert type(model.kernel_x) is type(inverse.kernel_y) is kwnb.TableKernel
     prior = Embedding(X[:200], kernel=model.kernel_x)
     return {
         "signed": (Embedding(X, kernel=Laplace(0.1), weights=rng.normal(3, 1.5, 300)), (X,)),

@@ -125,7 +125,7 @@ def test_the_pairs_test_names_the_population_that_changed():
     sides = [rows for _, rows in table.groupby("file")]
     arguments = [rows[column] for column in ("x", "gate") for rows in sides]
     direct = kwnb.two_sample_test(
-        *arguments, kernel=explorer.facts["kernel"], n_permutations=199, random_state=0
+        *arguments, kernel=explorer.facts["kernel"], statistic="gaussian", n_permutations=199, random_state=0
     )
     assert list(direct.by_component.query("pvalue < 0.05").index) == ["changed"]
     assert direct.by_component.to_html(float_format="{:.4g}".format, border=0) in numbers(explorer)

@@ -158,14 +158,19 @@ KERNEL_TAKERS = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", KERNEL_TAKERS)
-def test_the_warning_of_unequal_units_names_the_column_and_its_advice_works(name):
+def test_unequal_units_are_mended_or_named_and_a_kernel_overrides_that(name):
     X, Y, *labels = two_samples()
     X, Y = (Z.set_axis(["income", "age"], axis=1) * [1e4, 1] for Z in (X, Y))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         explorer = KERNEL_TAKERS[name](X, Y, *labels)
     said = unescape(messages(explorer)) + "".join(str(warning.message) for warning in caught)
-    assert "comes from column 'income'" in said and "pass a kernel" in said
+    if name == "cohort":
+        assert "comes from column 'income'" in said and "pass a kernel" in said
+    else:  # the columns are put on one scale
+        assert "income" not in said and explorer.facts["kernel"].gamma == pytest.approx(
+            kwnb.TableKernel.from_data(X, Y).gamma
+        )
 
     explorer = KERNEL_TAKERS[name](X, Y, *labels, kernel=kwnb.RBF(1e-9))
     assert "pass a kernel" not in messages(explorer)
@@ -330,7 +335,7 @@ def test_incomplete_rows_are_refused_or_omitted():
     gappy = X.copy()
     gappy.iloc[0, 0] = np.nan
     with pytest.raises(ValueError, match="X has a missing.*omit"):
-        widgets.explore_mixtures(gappy, Y, labels, labels)
+        widgets.explore_mixtures(gappy, Y, labels, labels, nan_policy="raise")
     omitted = widgets.explore_mixtures(gappy, Y, labels, labels, nan_policy="omit")
     assert omitted.facts["d"] == pytest.approx(
         widgets.explore_mixtures(X[1:], Y, labels[1:], labels).facts["d"]

@@ -1,0 +1,109 @@
+"""Files of version 3 open in every release. Those in version_3/ are never regenerated: add new ones instead."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal, assert_series_equal
+from samples import orders
+from test_group_test_files import version
+from test_version_1 import waves
+
+import kwnb
+
+FROZEN = Path(__file__).with_name("version_3")
+ROWS = np.arange(240)
+TABLE = pd.DataFrame(waves(240), columns=["x", "y"]).assign(
+    x=lambda table: table["x"].mask(ROWS % 40 == 7),
+    town=np.array(["Ely", "Rye", "Wells"])[ROWS % 7 % 3],
+    store=pd.Categorical(ROWS % 5),
+    gift=ROWS % 3 == 0,
+    name=[f"person {k}" for k in ROWS],
+    user=ROWS // 2,
+)
+FEATURES = TABLE.drop(columns="user")
+
+
+def test_the_files_are_as_they_were_first_written():
+    found = {path.stem: hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in FROZEN.glob("*.npz")}
+    assert found == DIGESTS
+    assert {version(path) for path in FROZEN.glob("*.npz")} == {3}
+
+
+def test_a_reference():
+    """Made from TABLE, with unit="user" and nan_policy="omit"."""
+    found = kwnb.load(FROZEN / "reference.npz").compare(
+        TABLE.assign(town="Ely", x=TABLE["x"].mask(ROWS < 120))
+    )
+    assert found.missing.index.equals(TABLE.dropna().index)
+    table = (
+        found.to_frame()
+        .query("kind == 'abundance' and adjusted <= 0.05")
+        .fillna("omitted")
+        .set_index("level")
+    )
+    assert table["estimate"]["Ely"] == pytest.approx((TABLE.dropna()["town"] != "Ely").mean())
+    assert table["estimate"]["omitted"] == pytest.approx(117 / 240)
+    assert "same 'user'" in found.summary() and "'name' (free text or ids)" in found.summary()
+
+
+def test_a_kernel_and_a_gaussian():
+    """The kernel is that of FEATURES, and the Gaussian is of its first 30 rows."""
+    kernel, gaussian, row = kwnb.load(FROZEN / "kernel.npz"), kwnb.load(FROZEN / "gaussian.npz"), FEATURES[:1]
+    assert kernel(row, row.assign(town="York", gift=False, name="x")).item() == pytest.approx(
+        np.exp(-4 * kernel.gamma)
+    )
+    assert gaussian.kernel == kernel
+    assert np.allclose(gaussian.mean_function(FEATURES), kernel(FEATURES[:30], FEATURES).mean(axis=0))
+
+
+def test_an_estimate_without_an_interval():
+    """Of the reference above against itself, with y moved by 1."""
+    found = kwnb.load(FROZEN / "estimate.npz")
+    with pytest.warns(kwnb.AccuracyWarning, match="depend on each other"):
+        assert found.interval() == (-np.inf, np.inf) and found.squared > 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"nan_policy": "omit", "n_points": 200}, {"ordered": True, "n_points": 160}, {"unit": "user"}],
+)
+def test_a_reference_comes_back_the_same(tmp_path, options):
+    rng = np.random.default_rng(0)
+    X, Y = (
+        orders(rng, n).assign(user=rng.integers(100, size=n), time=start + rng.random(n).cumsum())
+        for n, start in ((400, 0), (100, 500))
+    )
+    kwnb.save(reference := kwnb.Reference(X, **options), tmp_path / "file")
+    before, after = reference.compare(Y), kwnb.load(tmp_path / "file").compare(Y)
+    assert after.summary() == before.summary() and after.estimate.squared == before.estimate.squared
+    assert_frame_equal(after.to_frame(), before.to_frame())
+    assert_series_equal(after.missing, before.missing)
+
+
+def test_a_file_of_version_2_has_independent_rows():
+    reference = kwnb.load(FROZEN.with_name("version_2") / "reference.npz")
+    assert (
+        "cyclic"
+        not in reference.compare(np.random.default_rng(0).normal(size=(900, 2)).cumsum(axis=0)).summary()
+    )
+
+
+def test_a_reference_holds_nothing_that_it_does_not_use(tmp_path):
+    table = orders(np.random.default_rng(0), 1000).assign(
+        name=[f"secret {k}" for k in range(1000)],
+        user=[f"secret user {k // 2}" for k in range(1000)],
+        id=987_654_000.0 + np.arange(1000),
+        town=pd.Categorical(["Ely"] * 100 + ["secret town"] * 900),
+    )
+    table.index = pd.CategoricalIndex([f"{'patient' if k < 100 else 'secret'} {k}" for k in range(1000)])
+    for rows in (table[:100], table[:100].set_index(np.arange(100), append=True)):
+        kwnb.save(kwnb.Reference(rows, unit="user"), tmp_path / "file")
+        stored = (tmp_path / "file").read_bytes()
+        assert (
+            b"patient 99" in stored
+            and b"secret" not in stored
+            and np.float64(987_654_007).tobytes() not in stored
+        )
