@@ -118,7 +118,9 @@ def pooled_levels(key: Hashable, levels: Sequence[Levels | None], values: Sequen
     if not (found := [own for own in levels if own]):
         return None
     kind = next(k for k in ("dates", "categorical", "text", "boolean") if k in {own.kind for own in found})
-    names = pd.concat([own.names for own in found])
+    names, codes = (
+        np.concatenate(parts) for parts in zip(*((own.names.array, own.names.index) for own in found))
+    )
     numbers = [np.unique(x[np.isfinite(x)]) for own, x in zip(levels, values) if not own]
     if len(plain := np.concatenate([[], *numbers])):
         if words := [name for name in names if not is_number(name)] + ["dates"] * (kind == "dates"):
@@ -127,10 +129,9 @@ def pooled_levels(key: Hashable, levels: Sequence[Levels | None], values: Sequen
                 f"Column {key!r} holds numbers in one table, and is not numeric in another (holds {word!r}). "
                 + NUMBERS_AS_TEXT
             )
-        names = pd.concat(
-            [names, levels_named(kind, [int(x) if x % 1 == 0 else x for x in plain.tolist()]).names]
-        )
-    return Levels(kind, names[~names.index.duplicated()].sort_index())
+        names = np.append(names, np.array([int(x) if x % 1 == 0 else x for x in plain.tolist()], object))
+    codes, firsts = np.unique(np.append(codes, plain), return_index=True)
+    return Levels(kind, pd.Series(names[firsts], codes, dtype=object))
 
 # %% ../../nbs/api/15_inputs/05_columns.ipynb #eea8772c
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"

@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #6929e368
+import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
@@ -145,16 +147,18 @@ FEW_COLUMNS, FEW_ROWS = 30, 10
 
 def _table_of(statistics: Sequence[Statistic], n_chosen: int) -> pd.DataFrame:
     """Give each statistic its weight, and the number of the finding that it belongs to."""
-    table = pd.DataFrame(statistics, columns=Statistic._fields, dtype=object).astype({"column": int})
-    family, column = table["family"], table["column"]
-    table["kind"], weights = zip(*map(FAMILIES.get, family))
-    shares = column.groupby(family).transform("nunique") * column.groupby([family, column]).transform("size")
-    dilution = np.where(column < 0, 1, max(column.nunique() / FEW_COLUMNS, 1))
-    boost = np.where(family == "remoteness", 1 + (FEW_ROWS / n_chosen) ** 2, 1)
-    table["log_weight"] = np.log(np.array(weights) * boost / shares / dilution)
-    apart = np.where(table["kind"] == "abundance", table.index, np.where(family == "product", -2, -1))
-    table["finding"] = table.groupby(["kind", "column", apart], sort=False).ngroup()
-    return table
+    n_statistics = Counter(own[:2] for own in statistics)  # in each family and column
+    n_columns, rows = Counter(family for family, _ in n_statistics), []
+    dilution = max(len({own.column for own in statistics}) / FEW_COLUMNS, 1)
+    findings: dict[tuple[Any, ...], int] = {}
+    for k, (family, column, level) in enumerate(statistics):
+        kind, weight = FAMILIES[family]
+        weight /= n_columns[family] * n_statistics[family, column] * (dilution if column >= 0 else 1)
+        weight *= 1 + (FEW_ROWS / n_chosen) ** 2 * (family == "remoteness")
+        key = (k,) if kind == "abundance" else (kind, column, family == "product")
+        rows.append((family, column, level, kind, math.log(weight), findings.setdefault(key, len(findings))))
+    table = pd.DataFrame(rows, columns=[*Statistic._fields, "kind", "log_weight", "finding"], dtype=object)
+    return table.astype({"column": int, "log_weight": float, "finding": int})
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #83de0b1d
 class Evidence(NamedTuple):
@@ -326,12 +330,9 @@ def row_evidence(
         None if pair.given[0].source.dtype == object else ColumnFeatures(pair.given, read(chosen), left_out)
     )
     whole: Reader = (lambda rows: columns.encoded(read(rows))) if columns and kernel._takes_tables else read
-    jobs: list[Callable[[], tuple[Sums, list[Statistic]]]] = [
-        partial(_whole_row_sums, kernel._inner, whole, chosen, splits),
-        lambda: (_sums(lambda rows, starts: ([repeated[rows]], []), splits, 1), [Statistic("repeats")]),
-        *([partial(_column_sums, columns, read, splits)] if columns else []),
-    ]
-    parts, named = zip(*parallel_map(lambda job: job(), jobs))
+    found = [_whole_row_sums(kernel._inner, whole, chosen, splits)]
+    found.append((_sums(lambda rows, starts: ([repeated[rows]], []), splits, 1), [Statistic("repeats")]))
+    parts, named = zip(*found, *([_column_sums(columns, read, splits)] if columns else []))
     sums = Sums(
         np.hstack([part.singles for part in parts]),
         parts[0].vectors,

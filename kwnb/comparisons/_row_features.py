@@ -199,14 +199,18 @@ class ColumnFeatures:
         narrow = X.shape[1] <= MAX_NARROW
         encoding = encoding_of(samples, left_out, MAX_LEVELS, None if narrow else _rough_scores(samples, X))
         binary = np.array([len(encoding.columns[k].knots) == 2 for k in encoding.numbers], bool)
-        self._rows = partial(_Rows, encoding, any(x.has_gaps for x in samples), binary)
+        has_gaps = any(x.has_gaps for x in samples)
+        self._rows, self._encode = (
+            partial(_Rows, encoding, has_gaps, binary),
+            partial(encoding, gaps=has_gaps),
+        )
         fit = self._rows(X)
         self._families = [*_moments(fit), *_indicators(fit), *_outliers(fit, by_column=narrow)]
         self._families += [*_shapes(fit), *_relations(fit)] if narrow else []
         self.statistics = [statistic for own, _ in self._families for statistic in own]
 
     def encoded(self, X: Floats) -> Floats:
-        return self._rows(X).encoded.astype(np.float64)
+        return np.asarray((encoded := self._encode(X)).clip(-5, 5, out=encoded))
 
     def __call__(self, X: Floats) -> Iterator[Any]:
         """Yield the features of these rows, in the order of `statistics`, a family at a time."""

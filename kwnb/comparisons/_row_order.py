@@ -64,7 +64,7 @@ def _is_shuffled(A: Floats, B: Floats) -> bool:
 
 # %% ../../nbs/api/09_comparisons/08_row_order.ipynb #352a9903
 def _some_rows(sample: Sample) -> Sample:
-    return consecutive_rows(sample, int(np.clip(2**21 // sample.source[:1].size, 2048, 16_384)))
+    return consecutive_rows(sample, int(np.clip(2**21 // sample.source[:1].size, 2048, 8192)))
 
 
 class RowOrder:

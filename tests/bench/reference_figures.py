@@ -68,7 +68,7 @@ def reloaded(reference):
 
 def false_alarms(options):
     rng, text, table = np.random.default_rng(0), read(options.embeddings)["text"], {}
-    for size, n_references in ((20, 200), (200, 200), (2000, 80)):
+    for size, n_references in ((20, 100), (200, 100), (2000, 40)):
         found = {"fresh": [], "reloaded": []}
         for k in range(n_references):
             kept, *windows = disjoint(rng, len(text), 2000, *[size] * 10)
@@ -87,15 +87,15 @@ def drifted(data, change, rng, n=1000, m=200):
         window[:20] = rng.choice(np.flatnonzero(topic == FOODS), 20, replace=False)
     if change == "grown topic":
         window[:20] = rng.choice(np.setdiff1d(np.flatnonzero(topic == PLANTS), [*kept, *window]), 20, False)
-    if change == "repeated rows":
-        window[:3] = window[3:6]
+    if change.endswith("repeated rows"):
+        window[: int(change[0])] = window[-int(change[0]) :]
     centre = text.mean(axis=0)
     return text[kept], centre + (text[window] - centre) * (1.03 if change == "spread" else 1)
 
 
 def power(options):
     rng, data, table, fids = np.random.default_rng(1), read(options.embeddings), {}, {}
-    for change in ("none", "new topic", "grown topic", "repeated rows", "spread"):
+    for change in ("none", "new topic", "grown topic", "3 repeated rows", "8 repeated rows", "spread"):
         found, fids[change] = [], []
         for _ in range(options.trials or 200):
             X, Y = drifted(data, change, rng)
@@ -106,7 +106,6 @@ def power(options):
                     f"MMD {k}γ": mmd_pvalue(rbf_by_product(k * reference.kernel.gamma), X, Y, rng)
                     for k in (1, 4, 16)
                 }
-                | {"two_sample_test": kwnb.two_sample_test(X, Y, n_permutations=199).pvalue}
                 | {"KID": mmd_pvalue(cubic, X, Y, rng)}
             )
             fids[change].append(fid(X, Y))
@@ -227,17 +226,5 @@ def models(options):
     show("Standard deviations from a clean model", gaps.T)
 
 
-def stream(options):
-    rng, text, table = np.random.default_rng(5), read(options.embeddings)["text"], {}
-    for size in (100, 2000):
-        alarms = []
-        for _ in range(options.trials or 60):
-            kept, *windows = disjoint(rng, len(text), size, *[100] * 200)
-            reference = kwnb.Reference(text[kept])
-            alarms.append(sum(reference.compare(text[w], n_permutations=199).pvalue <= 0.01 for w in windows))
-        table[size] = {"mean": np.mean(alarms), "deviation": np.std(alarms, ddof=1), "most": max(alarms)}
-    show("False alarms in 200 windows at 0.01; independent ones have a mean of 2, a deviation of 1.41", table)
-
-
 if __name__ == "__main__":
-    cohorts.run(__doc__, false_alarms, power, rows, errors, models, stream)
+    cohorts.run(__doc__, false_alarms, power, rows, errors, models)

@@ -40,7 +40,9 @@ def test_the_pvalue_is_uniform_over_all_splits(n, m):
         for rows in splits
     ]
     pvalues, expected = np.sort([x.pvalue for x in found]), np.arange(1, len(splits) + 1) / len(splits)
-    assert (pvalues > expected - 4 * np.sqrt(expected * (1 - expected) / 2000) - 1e-9).all() and pvalues.mean() < 0.6
+    assert (
+        pvalues > expected - 4 * np.sqrt(expected * (1 - expected) / 2000) - 1e-9
+    ).all() and pvalues.mean() < 0.6
 
 
 NULLS = {

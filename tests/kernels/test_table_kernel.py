@@ -26,7 +26,9 @@ def test_it_is_the_rbf_kernel_on_normal_scores_and_indicators():
     pooled = pd.concat([X, Y])
     encoded = by_hand(pooled)
     assert KERNEL.gamma == pytest.approx(1 / np.median(pdist(encoded, "sqeuclidean")), rel=0.02)
-    inner = (abs(encoded[:, :2]) < stats.norm.isf(4 / 480)).all(axis=1)  # past the end knots it is a straight line
+    inner = (abs(encoded[:, :2]) < stats.norm.isf(4 / 480)).all(
+        axis=1
+    )  # past the end knots it is a straight line
     assert abs(KERNEL(pooled[inner]) - rbf(KERNEL.gamma)(encoded[inner], encoded[inner])).mean() < 0.003
     assert KERNEL.diag(X).tolist() == [1] * len(X)
 
