@@ -24,7 +24,7 @@ from kwnb.comparisons._row_features import N_LANDMARKS, ColumnFeatures, Statisti
 from kwnb.kernels import Kernel
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #27326539
-# Takes some pooled rows and where each group starts among them. Returns the single features of each row, a few
+# Takes some pooled rows, and where each group starts among them. Returns each row's single features, a few
 # columns at a time, and each group's sums of the vectors.
 Features = Callable[[Indices, Indices], tuple[Iterable[Any], list[Floats]]]
 

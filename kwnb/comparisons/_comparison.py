@@ -353,8 +353,8 @@ class Comparison:
         )
         undeclared = self._scheme.is_independent and self._first.settings.ordered is None
         return (
-            f"The rows of {name} depend on their neighbours, but those of {other} do not, as if they had been "
-            "shuffled. That alone can give a small p-value. Keep the rows of both in their original order."
+            f"The rows of {name} depend on their neighbours, but those of {other} do not, as if they had "
+            "been shuffled. That alone can give a small p-value. Keep both in their original order."
         ) * (undeclared and in_time_order(few))
 
     @property
@@ -406,8 +406,8 @@ class Comparison:
         if not self._has_estimate():
             raise ValueError(
                 f"{self._name} has {sizes[1]} rows, and an estimate with block_size={m} needs at least "
-                f"{2 * m}. Gather more rows, or make the Reference with a smaller block_size. A p-value needs "
-                "neither."
+                f"{2 * m}. Gather more rows, or make the Reference with a smaller block_size. A p-value "
+                "needs neither."
             )
         warn_of_repeated_rows({self._name: self._minibatches}, first.minibatches)
         with first.settings.threads():

@@ -153,8 +153,8 @@ def warn_of_repeated_rows(samples: Mapping[Any, Minibatches], other: Minibatches
     ]:
         warn(
             f"Many rows of {listed(resampled)} are repeated, far more often than in the other sample, as "
-            f"when rows are drawn with replacement. {high} Drop the duplicates, unless they are what you mean "
-            "to measure."
+            f"when rows are drawn with replacement. {high} Drop the duplicates, unless they are what you "
+            "mean to measure."
         )
 
 # %% ../../nbs/api/09_comparisons/02_dependence.ipynb #601a8394

@@ -170,7 +170,7 @@ class Ranking:
                 f"(95% interval of the difference {low:.3g} to {high:.3g})."
             )
         notes = {
-            f"These lie mostly beyond the kernel's reach, so no distance can say how far off they are": lambda x: (
+            "These lie beyond the kernel's reach, so no distance can say how far off they are": lambda x: (
                 x.beyond_reach
             ),
             f"These have under {2 * self._block_size} rows, too few for an estimate": lambda x: (

@@ -50,12 +50,19 @@ def _same_course(A: Floats, B: Floats) -> bool:
     if min(len(A), len(B)) < 16:
         return False
     a, b = (np.array([part.mean(axis=0) for part in np.array_split(Z - Z.mean(axis=0), 8)]) for Z in (A, B))
-    noise = sum(28 * (np.diff(Z, axis=0) ** 2).mean(axis=0).sum() / len(Z) for Z in (A, B))  # 7 × 8σ²/n each
+    # The mean of an eighth has the variance 8σ²/n, and a squared step has the mean 2σ².
+    noise = sum(7 * 4 * (np.diff(Z, axis=0) ** 2).mean(axis=0).sum() / len(Z) for Z in (A, B))
     return bool(4 * np.vdot(a, b) > max(np.vdot(a, a) + np.vdot(b, b) - noise, 3 * noise))
 
 
+def _lacks_order(A: Floats, B: Floats) -> bool:
+    """Tell whether B shows no dependence, though it has rows enough to show as much as A has."""
+    ours, theirs = (_autocorrelation_scores(Z - Z.mean(axis=0))[:, -1].max() for Z in (A, B))
+    return bool(theirs < 2 and ours * np.sqrt(min(len(B) / len(A), 1)) > 5)
+
+
 def _is_shuffled(A: Floats, B: Floats) -> bool:
-    """Tell whether B's neighbours differ as any two rows do, and not as A's neighbours do. A has variance 1."""
+    """Tell whether B's neighbours differ as any two rows do, unlike A's. A has variance 1."""
     if len(B) < 2 or not A.size:
         return False
     near, steps = (np.diff(A, axis=0) ** 2).mean() / 2, (np.diff(B, axis=0) ** 2).mean(axis=1) / 2
@@ -96,8 +103,8 @@ class RowOrder:
         encoded = self.encoding(rows.points())
         return np.hstack([encoded, abs(encoded[:, : len(self.encoding.numbers)])])
 
-    def is_shared_by(self, other: Sample) -> bool:
-        """Tell whether the rows of this sample and the other depend on their neighbours."""
+    def is_shared_by(self, other: Sample, comparable: bool) -> bool:
+        """Tell whether both samples' rows depend on their neighbours. A `comparable` one must show it too."""
         if not self.alike.size:
             return False
         rows = _some_rows(other)
@@ -105,9 +112,10 @@ class RowOrder:
         same_key = any(_is_sorted_by(rows.column(k)) for k in self.keys)
         same_key |= self.by_labels and _is_sorted_by(rows.membership)
         merely_sorted = not self.fades and (same_key or _same_course(self.alike, theirs))
-        levels = (
-            self.used < len(self.encoding.owners) if self.encoding else slice(None)
-        )  # as opposed to spreads
+        if comparable and _lacks_order(self.alike, theirs.clip(-5, 5)):
+            return False
+        # A persistent spread cannot show a shuffle, so only the levels are looked at.
+        levels = self.used < len(self.encoding.owners) if self.encoding else slice(None)
         return not (merely_sorted or _is_shuffled(self.alike[:, levels], theirs[:, levels].clip(-5, 5)))
 
 # %% ../../nbs/api/09_comparisons/08_row_order.ipynb #5fb3f92d
@@ -134,9 +142,14 @@ class Scheme(NamedTuple):
 
     def splits(self, samples: list[Sample], ranks: list[Indices], n_permutations: int, seed: int) -> Splits:
         """Make the splits of these samples, or of parts of them."""
+        units = self.units and [own[x.rows] for own, x in zip(self.units, samples)]
         if self.cyclic:
-            return cyclic_splits(len(samples[0]), len(samples[1]), n_permutations, seed)
-        return random_splits(ranks, self.units and [u[x.rows] for u, x in zip(self.units, samples)], seed)
+            found = cyclic_splits(len(samples[0]), len(samples[1]), n_permutations, seed)
+            if units is None:
+                return found
+            x, y = (pd.factorize(own)[0].argsort(kind="stable") for own in units)  # each unit's rows together
+            return found._replace(rows=np.append(x, len(x) + y)[found.rows])
+        return random_splits(ranks, units, seed)
 
 
 def one_row_a_unit(rows: IndexedSample) -> Sample:
@@ -168,9 +181,9 @@ def choose_scheme(
     """Choose the scheme for two samples. `first` gives the order of the first, which a reference keeps."""
     declared = Scheme() if unit is None else Scheme([rows.units for rows in pair], unit)  # type: ignore[misc]
     if ordered is not None:
-        return Scheme(cyclic=True) if ordered else declared
+        return declared._replace(cyclic=ordered)
     x, y = map(one_row_a_unit, pair)
     order, other = (first(), y) if len(x) >= len(y) else (order_of(y), x)
-    if order.is_shared_by(other):
-        return Scheme(cyclic=True, column=order.column)
+    if order.is_shared_by(other, comparable=4 * len(y) >= len(x)):
+        return declared._replace(cyclic=True, column=order.column)
     return _unit_in_index(pair, order_of) if unit is None else declared

@@ -17,7 +17,7 @@ from kwnb.gaussians._coordinates import Coordinates, InputPairs, PlanarPairs, fr
 from kwnb.gaussians._expansions import Expansion, fit_expansion
 from kwnb.gaussians._feature_costs import FeaturePairs
 from kwnb.gaussians._summary import Pairs, Summary
-from kwnb.kernels import Kernel, squarable, warn_if_too_narrow
+from kwnb.kernels import Kernel, encoded_table, squarable, warn_if_too_narrow
 
 # %% ../../nbs/api/03_gaussians/06_summarising.ipynb #3213ae0c
 def _check_uncompressed_size(n: int) -> None:
@@ -31,7 +31,7 @@ def _check_uncompressed_size(n: int) -> None:
 
 def summarise(kernel: Kernel, table: Table, groups: Sequence[Group], accuracy: Accuracy) -> list[Summary]:
     """Return the Gaussian of each group of rows, and warn of any that does not meet the tolerance."""
-    in_input_space = kernel._is_linear
+    table, kernel, in_input_space = encoded_table(kernel, table), kernel._inner, kernel._is_linear
     if accuracy.tol == 0 and not in_input_space:
         _check_uncompressed_size(max(len(group.rows) for group in groups))
     warn_if_too_narrow(kernel, table.points)

@@ -238,7 +238,9 @@ def _write_covariate(name: Hashable, column: pd.Series) -> dict[str, Any]:
     return {
         "name": encode_name(name),
         "values": encode_name(tuple(column)),
-        "categories": encode_name(tuple(column.cat.categories)) if categorical else None,
+        "categories": encode_name(tuple(column.cat.remove_unused_categories().cat.categories))
+        if categorical
+        else None,
         "ordered": categorical and bool(column.cat.ordered),
     }
 

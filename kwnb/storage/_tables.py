@@ -93,7 +93,8 @@ def _read_codes(field: Field, length: int | None) -> tuple[NDArray[Any], pd.Inde
 def _write_column(values: Any) -> dict[str, Any]:
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        written = _write_codes(values.array.codes, dtype.categories)
+        used = values.array.remove_unused_categories()  # the others may name people who were filtered out
+        written = _write_codes(used.codes, used.categories)
         return {"type": "categorical", **written, "ordered": bool(dtype.ordered)}
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return {"type": "numbers", "values": Typed(values.to_numpy())}
@@ -127,21 +128,16 @@ def _read_column(field: Field, length: int | None = None) -> Any:
     return _with_dtype(values, field["dtype"].text())
 
 # %% ../../nbs/api/11_storage/04_tables.ipynb #b92beb67
-def _used(index: pd.Index) -> pd.Index:
-    """Drop the categories that no row has, which may be the ids of people who were filtered out."""
-    return index.remove_unused_categories() if isinstance(index, pd.CategoricalIndex) else index
-
-
 def _write_index(index: pd.Index) -> dict[str, Any]:
     if isinstance(index, pd.MultiIndex):
         used = index.remove_unused_levels()
-        levels = [_write_codes(codes, _used(level)) for codes, level in zip(used.codes, used.levels)]
+        levels = [_write_codes(codes, level) for codes, level in zip(used.codes, used.levels)]
         return {"type": "levels", "name": encode_name(tuple(index.names)), "levels": levels}
     name = encode_name(index.name)
     if isinstance(index, pd.RangeIndex):
         return {"type": "range", "name": name, "range": [index.start, index.stop, index.step]}
     frequency = index.freqstr if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) else None
-    return {"type": "column", "name": name, "column": _write_column(_used(index)), "frequency": frequency}
+    return {"type": "column", "name": name, "column": _write_column(index), "frequency": frequency}
 
 
 def _read_index(field: Field) -> pd.Index:

@@ -46,7 +46,6 @@ from kwnb.kernels import (
     check_column_order,
     default_kernel,
     default_takes_vectors,
-    encoded_table,
     scaling,
     warn_if_a_constant_changed,
     warn_if_too_narrow,
@@ -448,9 +447,7 @@ class Cohort:
             group._replace(name=(name, group.name)) for name, some in zip(names, groups) for group in some
         ]
         with thread_limit(self._n_jobs):
-            found = iter(
-                summarise(self._kernel._inner, encoded_table(self._kernel, data.table), named, self._accuracy)
-            )
+            found = iter(summarise(self._kernel, data.table, named, self._accuracy))
         origins = [Origin(len(rows), name, self._scaling) for rows, name in zip(row_sets, names)]
         return [mixture_of_groups(some, found, origin) for some, origin in zip(groups, origins)]
 

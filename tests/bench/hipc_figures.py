@@ -46,7 +46,9 @@ def planted(path, change, n, seed):
 def trial(path, method, change, seed):
     """Whether the test rejects at 5%, and by_component flags a changed population (any, if none is)."""
     data, changed = planted(path, change, CHANGES[change], seed)
-    result = kwnb.two_sample_test(*data, n_permutations=99, random_state=seed, **METHODS[method][0])
+    result = kwnb.two_sample_test(
+        *data, n_permutations=99, random_state=seed, **{"statistic": "gaussian"} | METHODS[method][0]
+    )
     return result.pvalue <= 0.05, bool((result.by_component["pvalue"][changed] <= 0.05).any())
 
 

@@ -47,10 +47,12 @@ def debiased_pairs(data):
 def permutations(pair):
     gamma, X, labels_x, Y, labels_y = pair(1000, second=1)
 
-    def test(*labels, **options):
-        return lambda: kwnb.two_sample_test(X, Y, *labels, kernel=kwnb.RBF(gamma), **options)
+    def test(*labels, statistic="gaussian"):
+        return lambda: (
+            kwnb.two_sample_test(X, Y, *labels, kernel=kwnb.RBF(gamma), statistic=statistic).by_component
+        )
 
-    case = "999 permutations, 1,000 cells a side"
+    case = "999 permutations of one distance, 1,000 cells a side"
     yield scaling(case, test())
     theirs = 1000 * baseline_seconds(lambda: gaussian_squared(rbf_by_product(gamma), X, Y))
     yield faster(case, seconds(test()), "careful NumPy × 1,000", theirs, 50)

@@ -140,3 +140,11 @@ def test_too_few_units_are_said_to_be():
         .summary()
         .startswith("So few units")
     )
+
+
+@pytest.mark.parametrize("n, m", [(2000, 2800), (400, 4000), (4000, 400)])
+def test_a_burst_of_odd_rows_in_the_second_sample_is_a_change(n, m):
+    X, Y = np.split(np.random.default_rng(0).normal(size=(n + m, 3)), [n])
+    Y[: m // 10, 1] = np.nan
+    found = two_sample_test(X, Y)
+    assert found.pvalue == 0.001 and "cyclic" not in found.summary()

@@ -137,7 +137,7 @@ COLUMNS = {
     },
     "durations": pd.Series(DAYS - DAYS[0]),
     "months": pd.Series(DAYS.to_period("M")),
-    "bands": pd.Series(pd.cut([25, np.nan, 50, 50], [20, 40, 60, 80])),
+    "bands": pd.Series(pd.cut([25, np.nan, 50, 50], [20, 40, 60])),
     "intervals": pd.Series([pd.Interval(0.5, 1), None, pd.Interval(1.0, 2), pd.Interval(1.0, 2)]),
     "nothing": pd.Series(pd.Categorical([None] * 4)),
 }

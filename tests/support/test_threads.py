@@ -458,3 +458,19 @@ def test_processes_give_the_matrix_that_threads_do(backend):
     with joblib.parallel_config(backend, n_jobs=2, max_nbytes=0):  # every array is read-only there
         found = kwnb.pairwise_distances(items)
     np.testing.assert_allclose(found.values, kwnb.pairwise_distances(items).values, rtol=1e-9)
+
+
+def test_lazy_attributes_of_two_objects_do_not_queue():
+    from concurrent.futures import ThreadPoolExecutor
+
+    from kwnb._support import lazy
+
+    both = threading.Barrier(2, timeout=20)
+
+    class Slow:
+        @lazy
+        def value(self):
+            return both.wait()  # broken unless the two run at once
+
+    with ThreadPoolExecutor(2) as pool:
+        assert sorted(pool.map(lambda x: x.value, [Slow(), Slow()])) == [0, 1]
