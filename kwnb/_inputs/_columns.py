@@ -33,7 +33,7 @@ def level_codes(names: Any) -> Floats:
     names = np.fromiter(names, object)
     hashes = hash_array(np.array([str(name) for name in names], object), categorize=False)
     codes = (hashes >> np.uint64(11)) * 2.0**-53
-    numbers = np.fromiter(map(is_number, names), bool)
+    numbers = np.fromiter((is_number(x) and not abs(x) > 2**53 for x in names), bool)  # or ids would merge
     codes[numbers] = names[numbers].astype(float)
     codes[np.fromiter(map(is_missing, names), bool)] = np.nan
     return np.asarray(codes)
@@ -139,10 +139,10 @@ _DATES = [
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|(19|20)\d\d-[01]\d",
     r"\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d",
     rf"\d\d?[-. ]+{_MONTH}[-., ]+\d\d(\d\d)?|{_MONTH}\.? \d\d?,? \d{{4}}",
-    r"\d\d?:\d\d",
 ]
 _DATE = re.compile(rf"([a-z]+,? )?({'|'.join(_DATES)})(?![.,]?\d)", re.IGNORECASE)  # perhaps after a weekday
-_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s?[%$€£)-]?")
+_DIGITS = r"(?!0\d)(\d+([.,'’\s]\d{3}|,\d\d)*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"  # a leading 0 marks a code
+_NUMBER = re.compile(rf"[-+−(]?[$€£¥]?\s?[-+−]?{_DIGITS}\s?[%$€£)-]?")
 
 
 def _mostly(levels: Levels, looks_so: Any) -> bool:

@@ -32,7 +32,7 @@ from kwnb.comparisons._reports import (
 from kwnb.comparisons._row_features import Statistic
 from kwnb.comparisons._row_order import RowOrder, Scheme, choose_scheme, one_row_a_unit
 from kwnb.comparisons._row_scores import RowScores, with_corrupt_rows_first
-from kwnb.kernels import EMPTY, Kernel, gram
+from kwnb.kernels import EMPTY, Kernel, gram, not_categories
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -118,20 +118,18 @@ def _omitted_evidence(
 
 
 def _scheme_sentences(scheme: Scheme, declared: Settings, columns: Names | None) -> list[str]:
+    sentences = []
+    if scheme.unit is not None:
+        reason = " They are alike, so they are not independent." * (declared.unit is None)
+        sentences.append(f"Rows with the same {scheme.unit!r} counted as one unit.{reason}")
     if scheme.cyclic:
-        where = (
-            ""
-            if scheme.column < 0
-            else f" (most in column {(columns[scheme.column] if columns else scheme.column)!r})"
+        key = columns[max(scheme.column, 0)] if columns else scheme.column
+        where = f" (most in column {key!r})" * (scheme.column >= 0)
+        sentences.append(
+            f"Rows depend on their neighbours{where}, so the test used cyclic shifts of their order. "
+            "If the rows are independent and merely sorted, pass ordered=False."
         )
-        remedy = " If the rows are independent and merely sorted, pass ordered=False." * (scheme.column >= 0)
-        return [
-            f"Rows depend on their neighbours{where}, so the test used cyclic shifts of their order.{remedy}"
-        ]
-    if scheme.unit is None:
-        return []
-    reason = " They are alike, so they are not independent." * (declared.unit is None)
-    return [f"Rows with the same {scheme.unit!r} counted as one unit.{reason}"]
+    return sentences
 
 # %% ../../nbs/api/09_comparisons/13_comparison.ipynb #257f1a42
 @dataclass(frozen=True, eq=False, repr=False)
@@ -190,6 +188,10 @@ class Comparison:
                 f"No difference was found between {second} and {first} {details}.",
                 "The intervals in to_frame() show how large a change could have been missed.",
             ]
+        if not self._first.settings.tests_omitted and (n_empty := len(y.source) - len(y)):
+            sentences.append(
+                f"Wholly empty rows were dropped: {n_empty:,} of the {len(y.source):,} in {second}."
+            )
         sentences += _scheme_sentences(self._scheme, self._first.settings, x.columns)
         sentences += left_out_sentences(
             {x.columns[k] if x.columns else k: why for k, why in self._left_out.items()}
@@ -299,7 +301,9 @@ class Comparison:
     def _left_out(self) -> dict[int, str]:
         """The kernel's, but for a column that was empty and has since been filled."""
         reasons, y = self._first.kernel._left_out, self._second.sample
-        return {k: why for k, why in reasons.items() if why != EMPTY or not np.isfinite(y.column(k)).any()}
+        filled = [k for k, why in reasons.items() if why == EMPTY and np.isfinite(y.column(k)).any()]
+        others = {k: why for k, why in reasons.items() if k not in filled}
+        return others | not_categories([y], filled)
 
     @lazy
     def _scheme(self) -> Scheme:

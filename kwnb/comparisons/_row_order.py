@@ -37,12 +37,39 @@ def _alike(scores: Floats) -> Mask:
     return np.asarray(alone | (together > -ndtri(5e-4 / len(scores))) & (each > 1))
 
 # %% ../../nbs/api/09_comparisons/08_row_order.ipynb #bf26274e
+LABELS = -1  # in the place of a column's position
+
+
 def _is_sorted_by(column: Floats) -> bool:
     """Tell whether a column varies, and is in order or has its equal values side by side."""
     steps = np.diff(column := column[np.isfinite(column)])
     n_changes = np.count_nonzero(steps)
     grouped = n_changes < len(column) / 8 and n_changes == len(np.unique(column)) - 1
     return bool(n_changes and (grouped or (steps >= 0).all() or (steps <= 0).all()))
+
+
+def _key(sample: Sample, k: int) -> Floats:
+    return sample.membership.astype(float) if k == LABELS else sample.column(k)
+
+
+def _explaining_stretch(Z: Floats, keys: list[Floats]) -> float:
+    """Return the mean length of a stretch of equal keys, or 0 unless that is all that neighbours share."""
+    if not keys:
+        return 0.0
+    # A key whose values are nearly all distinct is cut into 32 ranges.
+    steps = [
+        np.arange(len(x)) * 32 // len(x) if len(np.unique(x)) > len(x) / 8 else np.nan_to_num(x) for x in keys
+    ]
+    stretches = np.append(0, np.diff(steps, axis=1).any(axis=0).cumsum())
+    residuals = Z - pd.DataFrame(Z).groupby(stretches).transform("mean").to_numpy() if Z.size else Z
+    return 0.0 if _alike(_autocorrelation_scores(residuals)).any() else len(Z) / (stretches[-1] + 1)
+
+
+def _has_the_same_values(ours: Floats, theirs: Floats) -> bool:
+    """Tell whether most of their values are among ours, or in our range if ours are nearly all distinct."""
+    distinct = np.unique(ours := ours[np.isfinite(ours)])
+    in_range = (distinct[0] <= theirs) & (theirs <= distinct[-1])
+    return bool((in_range if len(distinct) > len(ours) / 8 else np.isin(theirs, distinct)).mean() > 0.5)
 
 
 def _same_course(A: Floats, B: Floats) -> bool:
@@ -58,7 +85,7 @@ def _same_course(A: Floats, B: Floats) -> bool:
 def _lacks_order(A: Floats, B: Floats) -> bool:
     """Tell whether B shows no dependence, though it has rows enough to show as much as A has."""
     ours, theirs = (_autocorrelation_scores(Z - Z.mean(axis=0))[:, -1].max() for Z in (A, B))
-    return bool(theirs < 2 and ours * np.sqrt(min(len(B) / len(A), 1)) > 5)
+    return bool(theirs < 3 and ours * np.sqrt(min(len(B) / len(A), 1)) > 6)
 
 
 def _is_shuffled(A: Floats, B: Floats) -> bool:
@@ -78,24 +105,30 @@ class RowOrder:
     """What the order of one sample's rows shows."""
 
     def __init__(self, sample: Sample, kernel: Kernel, left_out: Mapping[int, str]) -> None:
-        rows, self.kernel, self.encoding = _some_rows(sample), kernel, None
+        self.sample, rows, self.kernel, self.encoding = sample, _some_rows(sample), kernel, None
         if sample.source.dtype == object:
             self.landmarks = rows.points(evenly_spaced_rows(len(rows), 16))
-            owners, self.keys = np.full(len(self.landmarks), -1), []
+            owners = np.full(len(self.landmarks), LABELS - 1)
         else:
             self.encoding = encoding_of([rows], left_out)
             owners = np.array([*self.encoding.owners, *self.encoding.numbers], np.intp)
-            self.keys = [k for k in np.unique(owners).tolist() if _is_sorted_by(rows.column(k))]
+        self.keys = [k for k in {LABELS, *owners.tolist()} if k >= LABELS and _is_sorted_by(_key(rows, k))]
         Z = self._features(rows)
-        self.used, self.by_labels = np.flatnonzero(Z.std(axis=0) > 1e-9), _is_sorted_by(rows.membership)
-        self.mean, self.scale = Z[:, self.used].mean(axis=0), Z[:, self.used].std(axis=0)
-        Z, owners = (Z[:, self.used] - self.mean) / self.scale, owners[self.used]
-        scores, free = _autocorrelation_scores(Z), ~np.isin(owners, self.keys)
-        alike = _alike(scores)
-        self.used, self.mean, self.scale = self.used[alike], self.mean[alike], self.scale[alike]
-        self.alike, self.beyond_keys = Z[:, alike], Z[:, alike & free]
-        self.column = int(owners[alike][scores[:, :-1].max(axis=0)[alike].argmax()]) if alike.any() else -1
+        mean, scale = Z.mean(axis=0), Z.std(axis=0)
+        varying = np.flatnonzero(scale > 1e-9)
+        scores = _autocorrelation_scores(Z := (Z[:, varying] - mean[varying]) / scale[varying])
+        self.used = varying[alike := _alike(scores)]
+        self.mean, self.scale, self.alike, owners = (
+            mean[self.used],
+            scale[self.used],
+            Z[:, alike],
+            owners[self.used],
+        )
+        self.column = int(owners[scores[:, :-1].max(axis=0)[alike].argmax()]) if alike.any() else -1
+        self.free = ~np.isin(owners, self.keys)
+        self.beyond_keys = self.alike[:, self.free]
         self.fades = bool(alike.any()) and fading_score(self.beyond_keys, rows.membership) > N_SIGMAS
+        self.stretch = _explaining_stretch(self.beyond_keys, [_key(rows, k) for k in self.keys])
 
     def _features(self, rows: Sample) -> Floats:
         if self.encoding is None:
@@ -109,9 +142,9 @@ class RowOrder:
             return False
         rows = _some_rows(other)
         theirs = (self._features(rows)[:, self.used] - self.mean) / self.scale
-        same_key = any(_is_sorted_by(rows.column(k)) for k in self.keys)
-        same_key |= self.by_labels and _is_sorted_by(rows.membership)
-        merely_sorted = not self.fades and (same_key or _same_course(self.alike, theirs))
+        if self.stretch and all(_has_the_same_values(_key(self.sample, k), _key(rows, k)) for k in self.keys):
+            return False
+        merely_sorted = not self.fades and _same_course(self.beyond_keys, theirs[:, self.free])
         if comparable and _lacks_order(self.alike, theirs.clip(-5, 5)):
             return False
         # A persistent spread cannot show a shuffle, so only the levels are looked at.
@@ -122,6 +155,8 @@ class RowOrder:
 def needs_runs(in_runs: RowOrder, scattered: RowOrder) -> bool:
     """Decide from two subsamples of one table, which both have its order."""
     Z = scattered.beyond_keys
+    if in_runs.stretch >= 50:
+        return False
     if in_runs.fades or not Z.size:
         return bool(in_runs.beyond_keys.size)
     lag = max(len(Z) // 200, 2)

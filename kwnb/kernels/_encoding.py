@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/api/01_kernels/05_encoding.ipynb #45b1aec8
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, cast
 
@@ -149,13 +149,21 @@ class Encoding:
         return out
 
 # %% ../../nbs/api/01_kernels/05_encoding.ipynb #6c50680e
-DATES, TEXT, EMPTY, IDS, RISING = "dates", "free text or ids", "empty", "a running id", "only rises or falls"
+DATES, TEXT, EMPTY, IDS, RISING = (
+    "dates",
+    "free text or ids",
+    "empty",
+    "a running id",
+    "only rises or falls, like a time stamp",
+)
 MIN_ORDERED = 12  # fewer rows could be in order, or free of ties, by chance
 
 
 def _is_id(column: Floats) -> bool:
-    crowded = len(column) >= 20 and len(column) ** 2 >= 20 * np.ptp(column)
-    return bool(crowded and not (column % 1).any() and len(np.unique(column)) == len(column))
+    if len(column) < 20 or (column % 1).any():
+        return False
+    n_ties, by_chance = len(column) - len(np.unique(column)), len(column) ** 2 / (2 * np.ptp(column) + 2)
+    return bool(by_chance >= 10 and n_ties <= min(by_chance, len(column) / 2) / 20)
 
 
 def _is_monotonic(column: Floats) -> bool:
@@ -168,7 +176,9 @@ def _runs_on(columns: Sequence[Floats]) -> bool:
     if not (all(map(len, columns)) and all(map(_is_monotonic, columns))):
         return False
     ends, longest = np.array(sorted((x.min(), x.max()) for x in columns)), max(columns, key=len)
-    moves = len(longest) >= MIN_ORDERED and len(np.unique(longest)) > 2
+    n_values = len(np.unique(longest))
+    stuck = any(not np.ptp(x) and len(x) > 10 * len(longest) / n_values for x in columns)
+    moves = len(longest) >= MIN_ORDERED and n_values > 2 and not stuck
     return bool(len(columns) > 1 and moves and (np.diff(ends.ravel()) >= 0).all())
 
 
@@ -183,7 +193,7 @@ def counters(samples: Sequence[Sample]) -> dict[int, str]:
     head = largest.points(slice(64))  # enough to clear most columns without reading them
     with np.errstate(invalid="ignore"):
         steps, whole = np.diff(head, axis=0), ~(head % 1 > 0).any(axis=0)
-        untied = ~(np.diff(np.sort(head, axis=0), axis=0) == 0).any(axis=0)
+        untied = (np.diff(np.sort(head, axis=0), axis=0) == 0).sum(axis=0) <= 4
     for k in np.flatnonzero(~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0) | (whole & untied)).tolist():
         if not any(x.levels_of(k) for x in samples):
             columns = [_present(x, k) for x in samples]
@@ -217,10 +227,12 @@ def levels_in(samples: Sequence[Sample], k: int) -> Levels | None:
     return pooled_levels(key, levels, values)
 
 
-def not_categories(samples: Sequence[Sample]) -> dict[int, str]:
+def not_categories(samples: Sequence[Sample], among: Container[int] | None = None) -> dict[int, str]:
     """Find the columns that are neither numbers nor categories."""
     reasons = {}
-    for k in sorted({k for x in samples for k, levels in enumerate(x.levels) if levels}):
+    for k in sorted(
+        {k for x in samples for k, own in enumerate(x.levels) if own and (among is None or k in among)}
+    ):
         key, n_rows = (
             samples[0].columns[k] if samples[0].columns else k,
             sum(len(_present(x, k)) for x in samples),

@@ -55,7 +55,7 @@ def test_a_time_stamp_is_left_out_of_every_batch():
     reference = Reference(log[:500])
     ranking = reference.rank({"monday": log[500:700], "tuesday": log[700:]})
     assert (
-        "'time' (only rises or falls)" in ranking.summary()
+        "'time' (only rises or falls, like a time stamp)" in ranking.summary()
         and ranking.to_frame()["squared"].abs().max() < 0.05
     )
     with pytest.raises(ValueError, match="'time' runs on"):

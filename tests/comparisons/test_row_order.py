@@ -148,3 +148,27 @@ def test_a_burst_of_odd_rows_in_the_second_sample_is_a_change(n, m):
     Y[: m // 10, 1] = np.nan
     found = two_sample_test(X, Y)
     assert found.pvalue == 0.001 and "cyclic" not in found.summary()
+
+
+def test_a_key_that_does_not_explain_the_likeness_is_no_sign_of_sorting():
+    rng = np.random.default_rng(0)
+    X, Y = (
+        pd.DataFrame(series(rng, n, 0.98) + rng.normal(size=(n, 3))).assign(
+            site=np.repeat(["p", "q"], n // 2)
+        )
+        for n in (2000, 400)
+    )
+    assert "cyclic" in two_sample_test(X, Y, n_permutations=19).summary()
+    X, Y = (visits(rng, n, 10, shuffle=False) for n in (100, 30))  # new values of the key: it is a unit
+    assert "cyclic" in two_sample_test(X, Y, n_permutations=19).summary()
+
+
+def test_a_large_table_that_is_sorted_by_many_levels_keeps_random_rows():
+    rng = np.random.default_rng(0)
+    effects = rng.normal(size=200)
+    X, Y = (
+        pd.DataFrame({"store": pd.Categorical(k), "x": rng.normal(effects[k])})
+        for k in (np.sort(rng.integers(200, size=n)) for n in (20_000, 3000))
+    )
+    found = Reference(X, n_points=3000).compare(Y)
+    assert X["store"][found.missing.index].nunique() == 200 and "cyclic" not in found.summary()

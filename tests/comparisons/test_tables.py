@@ -288,3 +288,24 @@ def test_rows_drawn_with_replacement_are_named():
     for call in (lambda: kwnb.estimate(X, Y), lambda: Reference(Y).compare(X).estimate):
         with pytest.warns(kwnb.AccuracyWarning, match="repeated.*with replacement"):
             call()
+
+
+def test_what_is_and_is_not_left_out():
+    X, Y = (pd.DataFrame(Z, columns=["a", "b"]) for Z in np.random.default_rng(0).normal(size=(2, 300, 2)))
+    assert "The mean of a is" in two_sample_test(X.sort_values("a"), Y.assign(a=-999.0)).summary()
+    assert (
+        "a running id"
+        in two_sample_test(X.assign(id=np.arange(300).clip(1)), Y.assign(id=np.arange(300, 600))).summary()
+    )
+    for column, why in (
+        (pd.Timestamp(0), "dates"),
+        ([f"{k:06}" for k in range(300)], "free text"),
+        ([f"10.0.{k}.1" for k in range(300)], "free text"),
+    ):
+        assert f"'e' ({why}" in Reference(X.assign(e=np.nan)).compare(Y.assign(e=column)).summary()
+    for levels in (["08:00-12:00", "12:00-16:00"], pd.Categorical(2**60 + np.arange(2))):
+        x, y = (
+            t.assign(slot=pd.Series(levels).iloc[k].array) for t, k in ((X, 1 * (X["b"] > 0)), (Y, [0] * 300))
+        )
+        assert two_sample_test(x, y).by_feature.index[0] == "slot"
+    assert "dropped: 20 of the 320 in Y" in two_sample_test(X, Y.reindex(range(320))).summary()

@@ -81,7 +81,7 @@ def test_each_column_that_is_left_out_has_its_reason():
         "when": "dates",
         "remark": "free text or ids",
         "unused": "empty",
-        "time": "only rises or falls",
+        "time": "only rises or falls, like a time stamp",
     }
 
 

@@ -112,7 +112,9 @@ def test_a_reference_holds_nothing_that_it_does_not_use(tmp_path):
 def test_a_matrix_and_a_test_hold_no_samples_that_were_filtered_out(tmp_path):
     names = [f"{'donor' if k < 8 else 'secret'} {k}" for k in range(20)]
     donor = pd.Categorical(np.repeat(names, 20))
-    cells = pd.DataFrame({"x": np.random.default_rng(0).normal(size=400), "file": np.repeat(names, 20), "donor": donor})
+    cells = pd.DataFrame(
+        {"x": np.random.default_rng(0).normal(size=400), "file": np.repeat(names, 20), "donor": donor}
+    )
     cells = cells.assign(arm=pd.Categorical(np.repeat(["a", "b", "secret"], [80, 80, 240]))).set_axis(
         pd.CategoricalIndex(donor)
     )
