@@ -106,7 +106,7 @@ def pooled_points(samples: Sequence[Sample], positions: Indices) -> Points:
     starts = np.cumsum([0, *map(len, samples)])
     members = rows_by_code(starts.searchsorted(positions, "right") - 1, len(samples))
     found = [x.points(positions[k] - start) for x, k, start in zip(samples, members, starts) if len(k)]
-    return np.concatenate(found)[np.argsort(np.concatenate(members))]
+    return found[0] if len(found) == 1 else np.concatenate(found)[np.argsort(np.concatenate(members))]
 
 
 def row_ranks(samples: Sequence[Sample]) -> list[Indices]:

@@ -185,11 +185,15 @@ MAX_LEVELS, MAX_NARROW, FEW_SCORES = 64, 256, [-2.0, -1.0, 0.0, 1.0, 2.0]
 
 
 def _rough_scores(samples: Sequence[Sample], X: Floats) -> dict[int, Column]:
-    """Fit knots to those columns of numbers whose quantiles are distinct."""
-    values = quantiles(numbers_in(X[::2], list(range(X.shape[1]))), ndtr(FEW_SCORES))
-    distinct = np.flatnonzero((np.diff(values, axis=0) > 1e-6 * abs(values[2])).all(axis=0)).tolist()
-    numbers = [k for k in distinct if not any(x.levels_of(k) for x in samples)]
-    return {k: Column(tuple(zip(values[:, k].tolist(), FEW_SCORES))) for k in numbers}
+    """Fit knots to the columns of numbers that have three distinct quantiles. Tied ones share a score."""
+    values, found = quantiles(numbers_in(X[::2], list(range(X.shape[1]))), ndtr(FEW_SCORES)), {}
+    tied = abs(values[:, None] - values) <= 1e-6 * abs(values[2])
+    scores = np.tensordot(FEW_SCORES, tied, 1) / tied.sum(axis=0).clip(1)
+    for k, (own_scores, own_values) in enumerate(zip(scores.T.tolist(), values.T.tolist())):
+        knots = tuple((value, score) for score, value in dict(zip(own_scores, own_values)).items())
+        if len(knots) > 2 and not any(x.levels_of(k) for x in samples):
+            found[k] = Column(knots)
+    return found
 
 
 class ColumnFeatures:

@@ -309,3 +309,12 @@ def test_what_is_and_is_not_left_out():
         )
         assert two_sample_test(x, y).by_feature.index[0] == "slot"
     assert "dropped: 20 of the 320 in Y" in two_sample_test(X, Y.reindex(range(320))).summary()
+
+
+def test_a_wide_table_with_ties_and_gaps():
+    rng = np.random.default_rng(0)
+    X, Y = np.maximum(rng.normal(size=(2, 400, 300)) + np.linspace(-3, 1, 300), 0)
+    X[:, 0] = Y[:, 0] = X[::50, 200] = Y[::50, 200] = np.nan
+    Y[:, 250] += 0.6
+    found = two_sample_test(X, Y, n_permutations=199)
+    assert found.to_frame().query("adjusted <= 0.01")["feature"].dropna().unique().tolist() == [250]
