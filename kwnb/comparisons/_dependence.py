@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import hypergeom
 
-from kwnb._inputs import Points, Sample, listed
+from kwnb._inputs import Points, Sample, Table, listed
 from kwnb._support import Floats, Indices, blocks, parallel_map, warn
 from kwnb.comparisons._minibatches import DebiasedTransport, Minibatches, half_width
 from kwnb.kernels import Kernel, squared_distances
@@ -107,7 +107,8 @@ def _neighbouring_rows(x: Minibatches, y: Minibatches) -> list[Sample]:
     pooled, smaller = np.sort(np.concatenate([x.ranks, y.ranks])), min(x.ranks, y.ranks, key=len)
     stop = max(int(pooled.searchsorted(smaller[len(smaller) // 2])) + size // 2, size)
     run, counts = np.unique(pooled[:stop][-size:], return_counts=True)
-    return [side.distinct.subset(np.isin(side.ranks, run[counts == 1])) for side in (x, y)]
+    runs = (side.distinct.points(np.flatnonzero(np.isin(side.ranks, run[counts == 1]))) for side in (x, y))
+    return [Sample.from_table(Table(points)) for points in runs]  # copied once, since each is searched twice
 
 
 def _near_copy_score(x: Minibatches, y: Minibatches) -> float:
