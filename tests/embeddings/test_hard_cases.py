@@ -143,11 +143,8 @@ def test_only_strongly_skewed_columns_get_normal_scores():
     rng = np.random.default_rng(0)
     z = rng.normal(size=(2000, 3))
     plain = np.column_stack([z[:, 0], np.exp(0.3 * z[:, 1]), z[:, 2] > 1.5])
-    assert [len(column.knots) for column in ConditionalEmbedding(z, plain).kernel_y._encoding.columns] == [
-        2,
-        2,
-        2,
-    ]
+    columns = ConditionalEmbedding(z, plain).kernel_y._encoding.columns
+    assert [len(column.knots) for column in columns] == [2, 2, 2]
 
     Y = pd.DataFrame(
         {"plain": z[:, 0], "wait": -np.exp(2 * z[:, 1]), "count": rng.poisson(np.exp(2 * z[:, 2]))}
@@ -166,7 +163,7 @@ def test_only_strongly_skewed_columns_get_normal_scores():
     assert_array_equal(kernel(Y.iloc[:9, ::-1]), kernel(Y[:9]))
     assert kernel([[0, 1e3, 0]], [[0, 2e3, 0]]) < 1e-6  # past the ends, values are still told apart
     again = ConditionalEmbedding(z[::-1], Y[::-1]).kernel_y
-    assert again.knots == kernel.knots and len({kernel, pickle.loads(pickle.dumps(kernel))}) == 1
+    assert again._encoding == kernel._encoding and len({kernel, pickle.loads(pickle.dumps(kernel))}) == 1
 
 
 def test_a_straight_line_in_a_skewed_x_stays_straight():

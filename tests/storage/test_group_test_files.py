@@ -53,6 +53,10 @@ def pixels(result, **options):
 
 
 def assert_identical(ours, theirs):
+    """A file holds only the categories that occur, since the others may name people who were filtered out."""
+    theirs = theirs.copy()
+    for name in theirs.select_dtypes("category"):
+        theirs[name] = theirs[name].cat.remove_unused_categories()
     assert_frame_equal(ours, theirs, check_exact=True, check_index_type=True, check_column_type=True)
     assert repr(ours.head(50).to_dict("split")) == repr(theirs.head(50).to_dict("split"))
 
