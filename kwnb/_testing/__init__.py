@@ -18,7 +18,6 @@ from kwnb._testing._findings import (
     wrapped_title as wrapped_title,
 )
 from kwnb._testing._pvalues import (
-    TIE as TIE,
     check_n_permutations as check_n_permutations,
     count_at_least as count_at_least,
     pearson_log_tails as pearson_log_tails,

@@ -188,7 +188,7 @@ def in_time_order(sample: Sample) -> bool:
     """Tell whether rows depend on their neighbours, in the columns that the sample is not sorted by."""
     if sample.source.dtype == object or len(sample) < 16:
         return False
-    rows = consecutive_rows(sample, int(np.clip(2**18 // sample.source[:1].size, 256, 2048)))
+    rows = consecutive_rows(sample, int(np.clip(2**17 // sample.source[:1].size, 256, 2048)))
     steps = np.diff(X := rows.points(), axis=0)
     X = X[:, (steps > 0).any(axis=0) & (steps < 0).any(axis=0)]
     return fading_score(X / (abs(steps).max() or 1), rows.membership) > N_SIGMAS

@@ -9,7 +9,7 @@ __all__ = ['cluster_pooled']
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -54,9 +54,6 @@ from kwnb.kernels import (
     takes_tables,
 )
 from kwnb.landmarks import principal_axes, rule_for_axes
-
-if TYPE_CHECKING:
-    pass
 
 # %% ../../nbs/api/09_comparisons/05_distance_test.ipynb #8562274f
 class Pooled(NamedTuple):

@@ -139,6 +139,9 @@ class Estimate:
         entries = self._entries.assign(standard_error=np.inf)
         return replace(self, standard_error=np.inf, _entries=entries, _withheld=reason)
 
+    def _unless_in_time_order(self, samples: list[Sample]) -> "Estimate":
+        return self._without_interval(DEPENDENT) if any(map(in_time_order, samples)) else self
+
     def _interval(self, confidence: float = 0.95) -> tuple[float, float]:
         if self._withheld:
             return -np.inf, np.inf
@@ -356,5 +359,4 @@ def estimate(
     m = block_size_for(dict(zip("XY", map(len, given))), block_size, "Gather more points.")
     with thread_limit(n_jobs), serial_blas():
         kernel, samples, ranks = prepared(given, "XY", kernel)
-        found = estimate_from_ranks(samples, ranks, kernel, m, random_state)
-        return found._without_interval(DEPENDENT) if in_time_order(max(samples, key=len)) else found
+        return estimate_from_ranks(samples, ranks, kernel, m, random_state)._unless_in_time_order(samples)

@@ -7,7 +7,6 @@ __all__ = ['Kernel', 'Laplace', 'Linear', 'Matern', 'Polynomial', 'RBF', 'TableK
 
 # %% ../../nbs/api/01_kernels/00_overview.ipynb #3d5d0624
 from kwnb.kernels._defaults import (
-    Prepared as Prepared,
     default_kernel as default_kernel,
     is_skewed as is_skewed,
     prepared as prepared,

@@ -206,4 +206,4 @@ def estimate(
         _warn_of_outliers(rows_y, "y")
     with torch.no_grad(), without_autocast(x):
         found = estimate_from_ranks(samples, ranks, on_host, m, random_state, _DeviceMinibatches)
-    return replace(found, kernel=cast(Kernel, chosen))
+    return replace(found._unless_in_time_order(samples), kernel=cast(Kernel, chosen))

@@ -172,3 +172,11 @@ def test_a_large_table_that_is_sorted_by_many_levels_keeps_random_rows():
     )
     found = Reference(X, n_points=3000).compare(Y)
     assert X["store"][found.missing.index].nunique() == 200 and "cyclic" not in found.summary()
+
+
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+def test_an_estimate_has_no_interval_if_only_the_smaller_sample_is_a_series(order):
+    rng = np.random.default_rng(0)
+    samples = rng.normal(size=(2000, 3)), series(rng, 500, 0.95)
+    with pytest.warns(kwnb.AccuracyWarning, match="depend on each other"):
+        assert kwnb.estimate(*samples[order]).interval() == (-np.inf, np.inf)

@@ -180,3 +180,9 @@ def test_a_function_is_not_saved(tmp_path):
     with pytest.raises(ValueError, match="its kernel is a function on tensors"):
         kwnb.save(found, tmp_path / "estimate.npz")
     assert not list(tmp_path.iterdir())
+
+
+def test_rows_in_time_order_get_no_interval():
+    x, y = torch.randn(2, 600, 3, generator=seeded())
+    with pytest.warns(kwnb.AccuracyWarning, match="depend on each other"):
+        assert estimate(x, y[:300].cumsum(0) / 10).interval() == (-torch.inf, torch.inf)

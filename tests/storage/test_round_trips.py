@@ -280,7 +280,10 @@ def test_a_cohorts_mixture_keeps_its_samples_name_and_sizes(again, cohort):
 
 def assert_same_results(loaded, original, batch):
     ours, theirs = loaded.compare(batch), original.compare(batch)
-    assert ours.pvalue == theirs.pvalue and ours.estimate.interval() == theirs.estimate.interval()
+    assert ours.pvalue == theirs.pvalue
+    # Not interval(), which warns on the rare draw of rows that looks like a time series.
+    for name in ("squared", "standard_error", "_degrees_of_freedom"):
+        assert getattr(ours.estimate, name) == getattr(theirs.estimate, name)
     assert_frame_equal(ours.by_point, theirs.by_point, check_exact=True)
     assert_series_equal(ours.missing, theirs.missing, check_exact=True)
 
