@@ -88,6 +88,18 @@ def _lacking(rng):
     return table, {}
 
 
+def _heavy_tailed_triplets(rng):
+    """Both the cells and the samples' means follow t₃."""
+    table = simulate(rng, {"ill": np.arange(6) < 3}, between=0.1, draw=lambda size: rng.standard_t(3, size))
+    table[FEATURES] += 0.2 * rng.standard_t(3, (6, 3, 6))[table["file"], pd.factorize(table["gate"])[0]]
+    return table, {}
+
+
+def _incomplete_pairs(rng):
+    sheet = {"donor": np.r_[np.tile(np.arange(5), 2), 5:13], "ill": np.repeat([False, True] * 2, [5, 5, 3, 5])}
+    return _donors(rng, simulate(rng, sheet, between=0.1), 0.5), {"within": "donor"}
+
+
 # Each gives a table in which `ill` does nothing, and the further arguments of its test.
 NULLS = {
     "8 samples against 8": lambda rng: (simulate(rng, {"ill": ILL}), {}),
@@ -127,6 +139,14 @@ NULLS = {
         simulate(rng, {"ill": FEW}, between=np.where(FEW, 0.6, 0.2)),
         {},
     ),
+    "3 samples against 3": lambda rng: (simulate(rng, {"ill": np.arange(6) < 3}), {}),
+    "the same, with heavy tails (t₃) in cells and in samples": _heavy_tailed_triplets,
+    "2 pairs": lambda rng: (
+        _donors(rng, simulate(rng, {"ill": [False, True] * 2, "donor": list("aabb")}), 1),
+        {"within": "donor"},
+    ),
+    "5 pairs and 8 lone samples": _incomplete_pairs,
+    "ages 40–60 against 20–80, an effect that peaks at 50": _age(lambda x: np.exp(-(x**2))),
 }
 
 

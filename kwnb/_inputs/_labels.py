@@ -73,6 +73,18 @@ def look_alikes(names: Names) -> list[list[Hashable]]:
     return [group for group in spellings.values() if len(group) > 1]
 
 
+def check_spellings(names: Names, where: str) -> None:
+    """Refuse names that print alike, since nobody can have meant them to differ."""
+    printed: dict[str, str] = {}
+    for name in (name for name in names if isinstance(name, str)):
+        letters = (" " if c.isspace() else c * c.isprintable() for c in unicodedata.normalize("NFC", name))
+        if (other := printed.setdefault("".join(letters), name)) != name:
+            raise ValueError(
+                f"{where}, {other!a} and {name!a} are two spellings of one name. They differ only in an "
+                "invisible character, a kind of space or their Unicode form. Give them one spelling."
+            )
+
+
 def warn_of_look_alikes(names: Names, what: str = "Labels") -> None:
     for group in look_alikes(names):
         warn(

@@ -377,7 +377,7 @@ def read_pair(
 
 # %% ../../nbs/api/15_inputs/06_samples.ipynb #30d00d06
 def read_named_samples(
-    samples: Any, nan_policy: NanPolicy, like: Table | None = None
+    samples: Any, nan_policy: NanPolicy, like: Table | None = None, *, vectors: bool = True
 ) -> dict[Hashable, Sample]:
     """Read samples by name or position, with the columns of `like`, or of the first that names any."""
     flat = getattr(samples, "ndim", 2 if hasattr(samples, "columns") else 1) == 2
@@ -392,7 +392,10 @@ def read_named_samples(
     if not given:
         raise ValueError("samples is empty; it needs at least one table.")
     names = [f"samples[{key!r}]" for key in given]
-    found = [read_sample(X, nan_policy=nan_policy, name=name) for X, name in zip(given.values(), names)]
+    found = [
+        read_sample(X, vectors=vectors, nan_policy=nan_policy, name=name)
+        for X, name in zip(given.values(), names)
+    ]
     if like is None:
         return dict(zip(given, _lined_up(found, names)))
     return {key: with_columns_of(s, like, name, "the atlas") for key, s, name in zip(given, found, names)}

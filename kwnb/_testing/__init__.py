@@ -9,6 +9,7 @@ __all__ = []
 from kwnb._testing._findings import (
     COLUMNS as COLUMNS,
     LEVEL as LEVEL,
+    MAX_SENTENCES as MAX_SENTENCES,
     change_in_words as change_in_words,
     draw_findings as draw_findings,
     first_sentences as first_sentences,
@@ -20,6 +21,7 @@ from kwnb._testing._findings import (
 from kwnb._testing._pvalues import (
     check_n_permutations as check_n_permutations,
     count_at_least as count_at_least,
+    holm as holm,
     pearson_log_tails as pearson_log_tails,
     permutation_qvalues as permutation_qvalues,
     proportion_at_least as proportion_at_least,

@@ -114,7 +114,7 @@ def _left_out(findings: pd.DataFrame, n_rows: int, columns: Sequence[tuple[str, 
 
 # %% ../../nbs/api/18_testing/03_findings.ipynb #12e583e7
 def _draw_marks(
-    ax: "Axes", x: Indices, y: Indices, findings: pd.DataFrame, level: float, area: float
+    ax: "Axes", x: Indices, y: Indices, findings: pd.DataFrame, level: float, area: float, unit: str
 ) -> None:
     """Draw a mark for each finding, and the key. The largest mark has this `area`."""
     from matplotlib.lines import Line2D
@@ -123,7 +123,10 @@ def _draw_marks(
     largest = sizes[significant].max(initial=0)
     areas = area * np.maximum(sizes / (largest or 1), 0.12)
     directions = np.select(
-        [findings["kind"].isin(["shape", "relation"]), findings["estimate"] > 0],
+        [
+            findings["kind"].isin(["shape", "relation"]),
+            findings.get("log2_fold", findings["estimate"]).fillna(findings["estimate"]) > 0,
+        ],
         ["differs", "higher"],
         "lower",
     )
@@ -137,7 +140,7 @@ def _draw_marks(
     ax.scatter(x[~significant], y[~significant], s=max(area / 24, 2), color=PALE_GREY, linewidths=0)
     key.append((f"adjusted p above {level}", "o", PALE_GREY, 7))
     if largest:
-        unit = "SD per unit" if findings["level"].isna().all() else "SD"
+        unit += " per unit" * bool(findings["level"].isna().all())
         key += [(f"effect size {largest / k:.2g} {unit}", "^", GREY, area / k) for k in (1, 4)]
     handles = [Line2D([], [], ls="", marker=m, color=tint, ms=s**0.5, mew=0) for _, m, tint, s in key]
     look: dict[str, Any] = {"frameon": False, "fontsize": 8, "labelspacing": 0.8}
@@ -157,8 +160,10 @@ def _label_columns(
             ax.annotate(kind, (float(np.mean(span)), 1), (0, 4), ha="center", fontsize=9, **place)
 
 
-def draw_findings(findings: pd.DataFrame, level: float, title: str, ax: "Axes | None") -> "Axes":
-    """Draw a table of findings that is sorted by p-value."""
+def draw_findings(
+    findings: pd.DataFrame, level: float, title: str, ax: "Axes | None", unit: str = "SD"
+) -> "Axes":
+    """Draw a table of findings that is sorted by p-value. `unit` is that of their sizes."""
     rows, columns = _finding_rows(findings), _finding_columns(findings)
     row_of, column_of = ({key: k for k, key in enumerate(keys)} for keys in (rows, columns))
     x = np.array([column_of.get(key, -1) for key in zip(findings["kind"], findings["feature"])])
@@ -180,7 +185,7 @@ def draw_findings(findings: pd.DataFrame, level: float, title: str, ax: "Axes | 
     side = np.clip(
         60 * min(width / len(columns), height / len(rows)), 5, 13
     )  # of the largest mark, in points
-    _draw_marks(ax, x[shown], y[shown], findings[shown], level, side**2)
+    _draw_marks(ax, x[shown], y[shown], findings[shown], level, side**2, unit)
     _label_columns(ax, columns, names, width)
     size = float(np.clip(60 * height / len(rows), 4, 9))
     ax.set_yticks(range(len(rows)), [text(name, 60) for name in rows.values()], fontsize=size)

@@ -43,6 +43,13 @@ def westfall_young(observed: Floats, largest: Floats, pvalues: Floats) -> Floats
     return np.asarray(np.maximum(proportion_at_least(largest, observed), pvalues))
 
 
+def holm(pvalues: Floats) -> Floats:
+    """Multiply each p-value by the number that are no smaller, and keep their order (Holm, 1979)."""
+    order, adjusted = pvalues.argsort(), np.empty(len(pvalues))
+    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(pvalues), 0, -1))
+    return adjusted.clip(max=1)
+
+
 def permutation_qvalues(observed: Floats, null: Floats) -> Floats:
     """Estimate each statistic's q-value, from a null distribution that all of them share."""
     order, qvalues = observed.argsort(), np.empty(len(observed))

@@ -15,7 +15,7 @@ import pandas as pd
 
 from kwnb._inputs import Names, Sample, Seed, Table, pooled_subsample, row_ranks
 from kwnb._support import Floats, Indices, parallel_map, parallel_sum
-from kwnb.kernels import Kernel
+from kwnb.kernels import Kernel, evenly_spaced_rows, has_means
 from kwnb.landmarks import PrincipalAxes, averaged_centres, rotated_to_principal, spanning_axes
 
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #c469cd98
@@ -121,8 +121,12 @@ def fit_tangent_space(
     subsample = pooled_subsample(
         samples, ranks or row_ranks(samples), min(SUBSAMPLE_SIZE, 2 * sizes.sum()), weights.repeat(sizes)
     )
-    distinct = subsample.points[np.append(True, (subsample.points[1:] != subsample.points[:-1]).any(axis=1))]
-    span = spanning_axes(kernel, averaged_centres(distinct, rank, np.random.default_rng(seed)))
+    changes = (subsample.points[1:] != subsample.points[:-1]).reshape(len(subsample.points) - 1, -1)
+    distinct = subsample.points[np.append(True, changes.any(axis=1))]
+    if has_means(kernel, distinct):
+        span = spanning_axes(kernel, averaged_centres(distinct, rank, np.random.default_rng(seed)))
+    else:
+        span = spanning_axes(kernel, distinct[evenly_spaced_rows(len(distinct), 3 * rank)])
     moments = _pooled_moments(span, samples, weights)
     return TangentSpace(
         rotated_to_principal(span, *moments, rank * (len(distinct) > 1), MIN_RELATIVE_VARIANCE)

@@ -54,6 +54,7 @@ from kwnb.kernels._kernels import (
     Polynomial as Polynomial,
     check_same_kernel as check_same_kernel,
     default_takes_vectors as default_takes_vectors,
+    has_means as has_means,
     same_value as same_value,
     squarable as squarable,
     takes_tables as takes_tables,

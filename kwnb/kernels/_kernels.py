@@ -397,6 +397,13 @@ def default_takes_vectors(kernel: Any, name: str = "kernel") -> bool:
     return kernel is None or takes_vectors(kernel, name)
 
 
+def has_means(kernel: Kernel | None, points: Any) -> bool:
+    """Tell whether points can be averaged. Objects cannot, nor can ids that a user's kernel looks up."""
+    if kernel is None or kernel._takes_vectors:
+        return True
+    return points.dtype != object and bool(points.shape[1] > 1 or (points % 1).any())
+
+
 def takes_tables(kernel: Any) -> bool:
     """Tell whether a table may have categories and gaps under this kernel, or under the default one."""
     return kernel is None or (takes_vectors(kernel) and kernel._takes_tables)

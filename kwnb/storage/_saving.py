@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import false_discovery_control
 from sklearn.utils.validation import check_is_fitted
 
 from kwnb._inputs import IndexedSample, Levels, Names, Sample, Table, levels_named, reference, stacked
@@ -333,10 +334,12 @@ _TEST_NUMBERS = ("pvalue", "effect", "least_pvalue", "statistic")
 def _write_test(test: GroupTest) -> dict[str, Any]:
     attributes = ("by", *_TEST_NUMBERS, "reference", "population")
     return {
-        "version": 2,
+        "version": 3,
         **{name: encode_name(getattr(test, name)) for name in attributes},
         "null": test._null,
         "design": list(test._facts.items()),
+        "caveats": test._caveats,
+        "features_in_doubt": test._features_in_doubt,
         "warnings": test._notes,
         "findings": write_table(test._findings),
         "sample_values": test._sample_values,
@@ -365,18 +368,29 @@ def _read_results(field: Field, numbers: Sequence[str], labels: Sequence[str] = 
     return table
 
 
+def _read_findings(header: Field) -> pd.DataFrame:
+    numbers, is_old = ["estimate", "low", "high", "pvalue", "adjusted", "size"], header["version"].value < 3
+    labels, field = ["population", "kind", "feature", "level"], header["findings"]
+    findings = _read_results(
+        field, numbers + ["qvalue", "log2_fold"] * (not is_old), labels + ["column"] * (not is_old)
+    )
+    field.require(len(findings), "is empty")
+    if is_old:
+        field.require(findings["pvalue"].between(0, 1).all(), "must have p-values from 0 to 1")
+        qvalues = np.minimum(false_discovery_control(findings["pvalue"]), findings["adjusted"])
+        findings = findings.assign(qvalue=qvalues, log2_fold=np.nan, column=np.arange(len(findings)))
+    columns = findings["column"]
+    field.require(columns.dtype.kind == "i" and columns.min() >= 0, "must have positions in column 'column'")
+    return findings
+
+
 def _read_test(header: Field, kernel: Any) -> GroupTest:
     if kernel is not None:
         raise ValueError("it holds a GroupTest, which has no kernel. Leave kernel out.")
     header["version"].require(header["version"].value > 1, "must be at least 2 for a GroupTest")
     design = {key.text(): value.text() for key, value in (pair.items(2) for pair in header["design"].items())}
     header["design"].require({"comparing", "samples"} <= design.keys(), "must have 'comparing' and 'samples'")
-    findings = _read_results(
-        header["findings"],
-        numbers=["estimate", "low", "high", "pvalue", "adjusted", "size"],
-        labels=["population", "kind", "feature", "level"],
-    )
-    header["findings"].require(len(findings), "is empty")
+    findings, is_old = _read_findings(header), header["version"].value < 3
     covariates = read_table(header["covariates"])
     header["covariates"].require(covariates.size and covariates.shape[1] <= 2, "must have one or two columns")
     by_point = _read_results(header["by_point"], ["score", "qvalue"])
@@ -387,9 +401,13 @@ def _read_test(header: Field, kernel: Any) -> GroupTest:
         population=header["population"].name(),
         _null=header["null"].array(*header["null"].shape(1), finite=False),
         _facts=design,
+        _caveats=() if is_old else tuple(caveat.text() for caveat in header["caveats"].items()),
+        _features_in_doubt=not is_old and header["features_in_doubt"].boolean(),
         _notes=tuple(note.text() for note in header["warnings"].items()),
         _findings=findings,
-        _sample_values=header["sample_values"].array(len(covariates), len(findings), finite=False),
+        _sample_values=header["sample_values"].array(
+            len(covariates), int(findings["column"].max()) + 1, finite=False
+        ),
         _covariates=covariates,
         _strata=header["strata"].typed_array("i", len(covariates)),
         _by_feature=_read_results(header["by_feature"], ["share", "shift", "spread"]),

@@ -52,6 +52,7 @@ from kwnb.kernels import (
     check_column_order,
     default_kernel,
     default_takes_vectors,
+    has_means,
     scaling,
     warn_if_a_constant_changed,
     warn_if_too_narrow,
@@ -100,6 +101,10 @@ def _pooled_scaling(
     named: Mapping[Hashable, Sample], scale: str | None, kernel: Kernel | None
 ) -> tuple[Floats, Floats]:
     names, samples = list(named), list(named.values())
+    if not has_means(kernel, samples[0].source):
+        if scale is not None:
+            raise ValueError(f"scale={scale!r} needs measurements, and these points are strings or ids.")
+        return np.zeros(1), np.ones(1)
     ends, size = np.cumsum([len(x) for x in samples]), samples[0].source.shape[1]
     if scale is None and (kernel is None or kernel._compiled):  # an extreme entry is just a far point
         return np.zeros(size), np.ones(size)
@@ -154,7 +159,7 @@ def _overfitted(axes: PrincipalAxes, pairs: Sequence[tuple[Sample, Sample]]) -> 
     """Compare the rows that the axes were fitted to with those held out. `pairs` has both for each sample."""
     sizes = np.array([len(chosen) for chosen, _ in pairs])
     inside, outside = (
-        axes.scores(np.vstack([x.points(slice(n)) for x, n in zip(side, sizes)])) for side in zip(*pairs)
+        axes.scores(np.concatenate([x.points(slice(n)) for x, n in zip(side, sizes)])) for side in zip(*pairs)
     )
     differences = (inside**2 - outside**2) / np.sqrt(axes.variances) / sizes.repeat(sizes)[:, None]
     wider = (outside**2).sum(axis=0) > 2 * (inside**2).sum(axis=0)
@@ -197,7 +202,7 @@ def _with_rows_held_out(
         if not _overfitted(space.axes, pairs):
             return state
         residual = space.axes.residual(
-            np.vstack([x.points(slice(1024 // len(samples) + 1)) for x in held_out])
+            np.concatenate([x.points(slice(1024 // len(samples) + 1)) for x in held_out])
         )
     if not kernel._is_linear:
         variances = space.axes.variances
@@ -318,10 +323,10 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Fit to a cohort, or a list or mapping of (nᵢ, d) tables. Each weighs the same; y is ignored."""
         check_n_jobs(self.n_jobs)
         choice(self.scale, "scale", [None, "standard", "robust"])
-        default_takes_vectors(self.kernel)
+        vectors_only = default_takes_vectors(self.kernel)
         _check_rank(0, rank := count(self.rank, "rank"))
         samples, of_cohort = _unscaled(samples)
-        named = read_named_samples(samples, self.nan_policy)
+        named = read_named_samples(samples, self.nan_policy, vectors=vectors_only)
         check_sample_sizes(named, "Leave it out.")
         _check_rank(len(named), rank)
         check_column_order(next(iter(named.values())).empty_table, self.kernel, "Each sample")
@@ -391,6 +396,8 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _read(self, samples: Any) -> dict[Hashable, Sample]:
         check_is_fitted(self, "vectors_")
         state = self._state
+        if state.space.axes.landmarks.dtype == object:
+            return read_named_samples(_unscaled(samples)[0], self.nan_policy, vectors=False)
         named = read_named_samples(
             _unscaled(samples)[0], self.nan_policy, Table(np.empty((0, len(state.width))), state.columns)
         )

@@ -7,15 +7,16 @@ __all__ = []
 
 # %% ../../nbs/api/10_studies/02_designs.ipynb #d1942754
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import chain, combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.interpolate import BSpline
 
-from kwnb._inputs import Names, as_keys, encode, listed, not_found, rows_by_code
+from kwnb._inputs import Names, as_keys, choice, encode, listed, not_found, rows_by_code
 from kwnb._support import Floats, Indices, Mask
 
 # %% ../../nbs/api/10_studies/02_designs.ipynb #ae5f1543
@@ -66,6 +67,17 @@ def _complete_covariates(samples: pd.DataFrame, keys: Sequence[Any], argument: s
     return list(dict.fromkeys(keys))
 
 
+def _as_read(samples: pd.DataFrame, readings: Mapping[Hashable, str]) -> pd.DataFrame:
+    """Make the covariates that are to be read as groups Categorical."""
+    for key, reading in readings.items():
+        choice(reading, f"adjust[{key!r}]", ["groups", "trend"])
+        if reading == "trend" and numbers_of(samples[key]) is None:
+            raise ValueError(
+                f"adjust[{key!r}] is 'trend', but it is not numeric. Convert it with pd.to_numeric."
+            )
+    return samples.astype({key: "category" for key, reading in readings.items() if reading == "groups"})
+
+
 def joint_codes(samples: pd.DataFrame, keys: Sequence[Hashable]) -> Indices:
     """Give each distinct combination of these columns' values a code."""
     codes = np.column_stack([np.zeros(len(samples)), *(encode(samples[key])[0] for key in keys)])
@@ -87,7 +99,7 @@ class Predictor(NamedTuple):
     reference: Hashable | None
 
 
-def _predictor(column: pd.Series, reference: Hashable | None = None) -> Predictor:
+def predictor_of(column: pd.Series, reference: Hashable | None = None) -> Predictor:
     """Code a covariate, as a factor if it is not numeric or has a `reference`."""
     (codes, levels), numbers = levels_of(column), numbers_of(column)
     if numbers is not None and reference is None:
@@ -100,7 +112,7 @@ def _predictor(column: pd.Series, reference: Hashable | None = None) -> Predicto
     )
 
 # %% ../../nbs/api/10_studies/02_designs.ipynb #17d09624
-def _averaging(codes: Indices, weights: Floats | None = None) -> Any:
+def averaging(codes: Indices, weights: Floats | None = None) -> Any:
     """Build the sparse matrix whose row k takes the mean of the entries with code k."""
     weights = np.ones(len(codes)) if weights is None else weights
     return sparse.csr_array((weights / np.bincount(codes, weights)[codes], (codes, np.arange(len(codes)))))
@@ -121,7 +133,7 @@ class Nuisance:
     def __init__(self, strata: Indices, columns: Floats, weights: Floats | None = None) -> None:
         self.strata, self.columns = np.unique(strata, return_inverse=True)[1], columns
         self.weights = np.ones(len(strata)) if weights is None else weights
-        self._means, self._roots = _averaging(self.strata, self.weights), np.sqrt(self.weights)[:, None]
+        self._means, self._roots = averaging(self.strata, self.weights), np.sqrt(self.weights)[:, None]
         self.basis = orthonormal_basis(self._centred(columns), self._roots * columns)
         self.degrees_of_freedom: int = len(strata) - self._means.shape[0] - self.basis.shape[1]
 
@@ -155,7 +167,7 @@ def _distinct_permutations(classes: Sequence[Indices]) -> Indices:
 def _permutations(strata: Indices, kinds: Indices, n_permutations: int, seed: int) -> Indices:
     """Permute inside each stratum, where observations of one kind count as the same."""
     n, dtype = len(strata), np.min_scalar_type(len(strata))
-    members = [rows.astype(dtype) for rows in rows_by_code(strata, int(strata.max()) + 1)]
+    members = [rows.astype(dtype) for rows in rows_by_code(strata, int(strata.max()) + 1) if len(rows)]
     classes = [[rows[kinds[rows] == kind] for kind in np.unique(kinds[rows])] for rows in members]
     total = math.prod(math.factorial(len(rows)) for rows in members)
     total //= math.prod(math.factorial(len(rows)) for rows in chain(*classes))
@@ -181,6 +193,7 @@ class LinearModel(NamedTuple):
     nuisance: Nuisance
     residual_predictor: Floats  # for every observation of the whole design, so that it can be permuted
     levels: Names  # the name of each contrast
+    lone: Mask  # the observations that have no partner in a paired design
 
     @property
     def predictor(self) -> Floats:
@@ -192,11 +205,26 @@ class LinearModel(NamedTuple):
         """The least-squares weights of the observations, with a row for each contrast."""
         return np.asarray(np.linalg.pinv(self.predictor, 1e-8), float)
 
+    @property
+    def unexplained(self) -> Floats:
+        """One less each observation's leverage."""
+        basis = orthonormal_basis(self.predictor, self.predictor)
+        return np.asarray(1 - self.nuisance.leverages() - (basis**2).sum(axis=1)).clip(1e-6)
+
 # %% ../../nbs/api/10_studies/02_designs.ipynb #2d386877
-MIN_VALUES_FOR_CURVE = 5  # distinct values of a covariate
-MIN_DEGREES_OF_FREEDOM_FOR_CURVE = 6  # residual ones, once the quadratic terms are in
+MAX_SPLINE_COLUMNS = 10
 
 
+def _spline(x: Floats, n_columns: int) -> Floats:
+    """Build a basis of at most this many B-splines, which leaves out the constant."""
+    values = np.unique(x)
+    if (n_columns := min(n_columns, len(values) - 1)) < 2:
+        return x[:, None]
+    degree = min(n_columns, 3)
+    knots = np.pad(np.quantile(values, np.linspace(0, 1, n_columns - degree + 2)), degree, "edge")
+    return np.asarray(BSpline.design_matrix(x, knots, degree).toarray()[:, 1:])
+
+# %% ../../nbs/api/10_studies/02_designs.ipynb #2524cbb3
 class Design:
     """The observations, models and permutations of one test across samples."""
 
@@ -210,34 +238,41 @@ class Design:
         reference: Any = None,
         interaction: Any = None,
     ) -> None:
-        self.samples, (self.by,) = samples, _complete_covariates(samples, [by], "by")
+        self.arguments = {"by": by, "within": within, "adjust": adjust, "unit": unit}
+        self.arguments |= {"reference": reference, "interaction": interaction}
+        (self.by,) = _complete_covariates(samples, [by], "by")
         self.within = _complete_covariates(samples, as_keys(within, samples), "within")
         self.adjust = _complete_covariates(samples, as_keys(adjust, samples), "adjust")
+        self.readings = dict(adjust) if isinstance(adjust, Mapping) else {}
+        self.samples = samples = _as_read(samples, self.readings)
         self.unit = _complete_covariates(samples, as_keys(unit, samples), "unit")
         _complete_covariates(samples, [] if interaction is None else [interaction], "interaction")
         self.interaction, self.tested = interaction, self.by if interaction is None else interaction
         self.references = self._read_references(reference)
         self._check_nesting_of_units()
-        self.sample_strata = joint_codes(samples, self.within)
+        self.declared_strata = joint_codes(samples, self.within)
         self._replicates = (
             joint_codes(samples, [*self.unit, by, *self.within]) if self.unit else np.arange(len(samples))
         )
+        self._lone = self._lone_samples()
+        self.sample_strata = np.where(self._lone, self.declared_strata.max() + 1, self.declared_strata)
         self.observation_codes = self._replicates if interaction is None else self._interaction_units()
         first = np.unique(self.observation_codes, return_index=True)[1]
         self.observations = samples.iloc[first]
-        self.strata = joint_codes(self.observations, self.within if interaction is None else [])
-        self.predictor = _predictor(self.observations[self.tested], self.references.get(self.tested))
+        self.strata = self.sample_strata[first] * (interaction is None)
+        self.lone = self._lone[first]
+        self.predictor = predictor_of(self.observations[self.tested], self.references.get(self.tested))
         self.by_predictor = (
-            self.predictor if interaction is None else _predictor(samples[by], self.references.get(by))
+            self.predictor if interaction is None else predictor_of(samples[by], self.references.get(by))
         )
-        self.sample_adjustment = self._adjustment()
+        self.sample_adjustment, self.spline_size = self._adjustment()
         self.full_models = self.models(np.ones(len(samples), bool))  # refuses a design that cannot be tested
 
     def models(self, present: Mask) -> list[LinearModel]:
         """Restrict the design to these samples. An interaction has a model for each contrast of `by`."""
         codes, replicates = np.unique(self._replicates[present], return_inverse=True)
         if self.interaction is None:
-            return [self._model(_averaging(replicates), codes, self.predictor.levels)]
+            return [self._model(averaging(replicates), codes, self.predictor.levels)]
         found, reasons = [], []
         for k, level in enumerate(self.by_predictor.levels):
             names = [
@@ -259,6 +294,25 @@ class Design:
         covariates = np.hstack([self.predictor.columns, self._nuisance().columns])
         kinds = np.unique(covariates, axis=0, return_inverse=True)[1].ravel()
         return _permutations(self.strata, kinds, n_permutations, seed)
+
+    def call(self, **changes: Any) -> str:
+        """Write the call of `Cohort.test` that has these arguments in place of the given ones."""
+        by, *others = (self.arguments | changes).items()
+        return f"test({', '.join([repr(by[1]), *(f'{key}={x!r}' for key, x in others if x is not None)])})"
+
+    def adjusting(self, key: Hashable, reading: str) -> dict[Hashable, str]:
+        """Give the argument `adjust` that also reads this covariate as "groups" or as a "trend"."""
+        usual = {own: "groups" if numbers_of(self.samples[own]) is None else "trend" for own in self.adjust}
+        return usual | {key: reading}
+
+    def _lone_samples(self) -> Mask:
+        """Find the samples that lack a partner, if the strata are pairs or repeated measurements."""
+        first = np.unique(self._replicates, return_index=True)[1]
+        sizes = np.bincount(self.declared_strata[first])
+        paired = len(np.unique(joint_codes(self.samples, [*self.within, self.by]))) == len(first)
+        usable = paired and len(self.within) == 1 and self.interaction is None and sizes.max() > 1
+        # Fewer than three could not show how much donors differ.
+        return np.asarray((sizes[self.declared_strata] == 1) & (usable and (sizes == 1).sum() > 2))
 
     def _read_references(self, reference: Any) -> dict[Hashable, Hashable]:
         """Give each reference level to one covariate, trying `by` first."""
@@ -300,7 +354,7 @@ class Design:
         units = units if self.unit and is_nested(self.sample_strata, units) else self.sample_strata
         for key in (self.interaction, *self.adjust):
             if not is_nested(units, joint_codes(self.samples, [key])):
-                raise ValueError(
+                raise Untestable(
                     f"With an interaction, {key!r} must have one value in each level of "
                     f"within={listed(self.within)} and in each unit, as a donor's sex or treatment arm has."
                 )
@@ -321,24 +375,29 @@ class Design:
         varying = np.flatnonzero(squares > 1e-12 * (x**2).max())
         slopes = centred / np.where(squares > 0, squares, 1)[units]
         matrix = sparse.csr_array((slopes, (units, compared)), (len(squares), len(first)))
-        return matrix[varying] @ _averaging(replicates), varying
+        return matrix[varying] @ averaging(replicates), varying
 
-    def _adjustment(self) -> Floats:
-        """Build the columns to adjust for, with a row for each sample."""
-        predictors = [_predictor(self.samples[key]) for key in self.adjust]
-        straight = np.hstack([np.zeros((len(self.samples), 0)), *(p.columns for p in predictors)])
-        trends = [p.columns for p in predictors if p.reference is None]
-        curved = np.hstack([straight, *(x**2 for x in trends if len(np.unique(x)) >= MIN_VALUES_FOR_CURVE)])
-        nuisance, tested = (
-            Nuisance(self.strata, _averaging(self.observation_codes) @ curved),
-            self.predictor.columns,
-        )
-        estimable = orthonormal_basis(nuisance.residuals(tested), tested).shape[1] == tested.shape[1]
-        spare = nuisance.degrees_of_freedom - tested.shape[1]
-        return curved if estimable and spare >= MIN_DEGREES_OF_FREEDOM_FOR_CURVE else straight
+    def _adjustment(self) -> tuple[Floats, int]:
+        """Build the columns to adjust for, with a row for each sample. Also give a spline's most columns."""
+        predictors, tested = [predictor_of(self.samples[key]) for key in self.adjust], self.predictor.columns
+        trends = [p.columns[:, 0] for p in predictors if p.reference is None]
+        factors = [
+            np.zeros((len(self.samples), 0)),
+            *(p.columns for p in predictors if p.reference is not None),
+        ]
+
+        def fitted(columns: Floats) -> Nuisance:
+            return Nuisance(self.strata, averaging(self.observation_codes) @ columns)
+
+        spare = fitted(np.hstack(factors)).degrees_of_freedom - tested.shape[1]
+        for size in range(np.clip(spare // 4 // max(len(trends), 1), 1, MAX_SPLINE_COLUMNS), 0, -1):
+            columns = np.hstack([*factors, *(_spline(x, size) for x in trends)])
+            if orthonormal_basis(fitted(columns).residuals(tested), tested).shape[1] == tested.shape[1]:
+                break
+        return columns, size
 
     def _nuisance(self, observations: Indices | slice = slice(None)) -> Nuisance:
-        columns = _averaging(self.observation_codes) @ self.sample_adjustment
+        columns = averaging(self.observation_codes) @ self.sample_adjustment
         return Nuisance(self.strata[observations], columns[observations])
 
     def _nothing_to_compare(self, key: Hashable, rows: pd.DataFrame) -> Untestable:
@@ -380,7 +439,8 @@ class Design:
         nuisance, tested = self._nuisance(observations), self.predictor.columns[:, contrasts]
         self._check_estimable(nuisance, tested[observations])
         levels = tuple(name for name, estimable in zip(names, contrasts) if estimable)
-        return LinearModel(combination, observations, nuisance, self._nuisance().residuals(tested), levels)
+        residuals = self._nuisance().residuals(tested)
+        return LinearModel(combination, observations, nuisance, residuals, levels, self.lone[observations])
 
     def _check_estimable(self, nuisance: Nuisance, tested: Floats) -> None:
         name, rank = f"{self.tested!r}", orthonormal_basis(nuisance.residuals(tested), tested).shape[1]

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import digamma, log_ndtr, ndtr, polygamma, stdtrit
+from scipy.special import digamma, fdtrc, log_ndtr, ndtr, polygamma, stdtr, stdtrit
+from scipy.stats import rankdata
 
 from kwnb._support import Floats, Indices, blocks, parallel_map
 from kwnb._testing import count_at_least, pearson_log_tails
@@ -24,15 +25,18 @@ class Tests(NamedTuple):
     estimate: Floats
     low: Floats  # the ends of a 95% confidence interval
     high: Floats
-    pvalue: Floats  # by permutation, for each test alone
+    pvalue: Floats  # for each test alone
     log_tail: Floats  # the log of an approximate p-value, which has no floor and puts all tests on one scale
-    least_log_tails: Floats  # the least over the variables, with a row a permutation and a column a contrast
-    # These two are from t-tests only.
-    sums_of_squares: Floats | None = None  # of the normal scores, in the same layout
+    # The least over the variables, with a row a permutation and a column a contrast; None if not permuted.
+    least_log_tails: Floats | None = None
+    log2_fold: Floats | float = np.nan
+    # These three are from `t_tests` only.
+    student_pvalue: Floats | None = None  # where `pvalue` is by permutation
+    sums_of_squares: Floats | None = None  # of the normal scores, laid out as the least tails
     error_variances: pd.Series | None = None  # relative ones, by position in the design
 
 # %% ../../nbs/api/10_studies/04_statistics.ipynb #fbb18e12
-class _Fit(NamedTuple):
+class Fit(NamedTuple):
     """The first four have the axes permutation, contrast and variable."""
 
     coefficient: Floats
@@ -50,8 +54,11 @@ class WeightedRegression:
 
     def __init__(self, model: LinearModel, values: Floats, variances: Floats, pool: Any = np.median) -> None:
         values, variances = model.combination @ (values - values[0]), model.combination.power(2) @ variances
-        totals = (model.nuisance.residuals(values) ** 2).sum(axis=0) / model.nuisance.degrees_of_freedom
-        weights = 1 / (max(pool(totals) - variances.mean(), 0) + variances)
+        squares, free = model.nuisance.residuals(values) ** 2, 1 - model.nuisance.leverages()
+        weights = np.empty(len(variances))
+        for rows in (rows for rows in (model.lone, ~model.lone) if rows.any()):
+            total = pool(squares[rows].sum(axis=0)) / max(free[rows].sum(), 1e-6)
+            weights[rows] = 1 / (max(total - variances[rows].mean(), 0) + variances[rows])
         self.model, self.nuisance = model, Nuisance(model.nuisance.strata, model.nuisance.columns, weights)
         self.residuals, self.variances = self.nuisance.residuals(values), variances * weights
 
@@ -65,7 +72,7 @@ class WeightedRegression:
         leverages = self.nuisance.leverages() + np.einsum("pic,pci->pi", X, inverse)
         return X, inverse, (1 - leverages).clip(1e-6)[:, None]
 
-    def fit(self, orders: Indices) -> _Fit:
+    def fit(self, orders: Indices) -> Fit:
         """Fit every variable under each of these permutations."""
         X, inverse, unexplained = self.permuted(orders)
         coefficients, squares = inverse @ self.residuals, inverse**2
@@ -75,9 +82,9 @@ class WeightedRegression:
         relative = errors @ (1 / (self.residuals**2).sum(axis=0).clip(1e-300)) / unexplained[:, 0]
         shrunk = relative + relative.mean(axis=1, keepdims=True) / errors.shape[2]  # one variable says little
         df = np.minimum(
-            _satterthwaite(squares, unexplained), _satterthwaite(squares * shrunk[:, None], unexplained)
+            satterthwaite(squares, unexplained), satterthwaite(squares * shrunk[:, None], unexplained)
         )
-        return _Fit(coefficients, variance, df[..., None], (squares @ self.variances)[..., None], relative)
+        return Fit(coefficients, variance, df[..., None], (squares @ self.variances)[..., None], relative)
 
     def batches(self, orders: Indices, width: int = 1) -> list[Indices]:
         """Cut the permutations into batches that fit in the processor's cache, with `width` variables."""
@@ -85,7 +92,7 @@ class WeightedRegression:
         return [orders[batch] for batch in blocks(len(orders), size)]
 
 
-def _satterthwaite(terms: Floats, unexplained: Floats) -> Floats:
+def satterthwaite(terms: Floats, unexplained: Floats) -> Floats:
     """Return the degrees of freedom of a variance that is a sum of these terms, one for each observation."""
     relative = terms / terms.sum(axis=-1, keepdims=True).clip(1e-300)
     return np.asarray(1 / (relative**2 / unexplained).sum(axis=-1).clip(1e-9, 1))
@@ -94,23 +101,40 @@ def _satterthwaite(terms: Floats, unexplained: Floats) -> Floats:
 MAX_PRIOR_DEGREES_OF_FREEDOM = 20
 
 
-def _prior(variance: Floats, df: Floats) -> tuple[Floats, Floats]:
+def _prior(variance: Floats, df: Floats, most: int = MAX_PRIOR_DEGREES_OF_FREEDOM) -> tuple[Floats, Floats]:
     """Estimate v₀ and ν₀ from the variances along the last axis."""
     logs, n = np.log(variance), variance.shape[-1]
     excess = (logs.var(axis=-1, keepdims=True, ddof=int(n > 1)) - polygamma(1, df / 2)).clip(1e-6)
     prior_df = (1 + np.sqrt(1 + 2 * excess)) / excess  # solves trigamma(ν₀/2) = excess, to second order
-    prior_df = prior_df.clip(max=min(MAX_PRIOR_DEGREES_OF_FREEDOM, max(n - 1, 1)))
+    prior_df = prior_df.clip(max=min(most, max(n - 1, 1)))
     bias = digamma(df / 2) - np.log(df / 2) - digamma(prior_df / 2) + np.log(prior_df / 2)
     return np.exp(logs.mean(axis=-1, keepdims=True) - bias), prior_df
 
 
-def moderated_z(fit: _Fit) -> Floats:
+def moderated_z(fit: Fit) -> Floats:
     df, least = fit.degrees_of_freedom, fit.sampling_variance.clip(1e-300)
     typical, prior_df = _prior(np.maximum(fit.variance, least / 4), df)
     total = df + prior_df
     squared = fit.coefficient**2 / np.maximum((df * fit.variance + prior_df * typical) / total, least)
     size = (8 * total + 1) / (8 * total + 3) * np.sqrt(total * np.log1p(squared / total))
     return np.asarray(np.copysign(size, fit.coefficient))
+
+# %% ../../nbs/api/10_studies/04_statistics.ipynb #bf844965
+MAX_TRUSTED_DEGREES_OF_FREEDOM = 12
+
+
+def student_tests(fit: Fit) -> Tests:
+    """Test the first permutation of a fit by Student's distribution, with moderated intervals."""
+    b, variance, df, least = (part[0] for part in fit[:4])
+    typical, prior_df = _prior(
+        np.maximum(variance, least.clip(1e-300) / 4), df, MAX_TRUSTED_DEGREES_OF_FREEDOM
+    )
+    reached = (rankdata(-variance, axis=-1) - 0.5) / variance.shape[-1]
+    prior_df = prior_df * (fdtrc(df, prior_df, variance / typical) / reached).clip(max=1)
+    total = df + prior_df
+    error = np.sqrt(np.maximum((df * variance + prior_df * typical) / total, least.clip(1e-300)))
+    half, pvalue = stdtrit(total, 0.975) * error, (2 * stdtr(total, -abs(b) / error)).clip(1e-300)
+    return Tests(b, b - half, b + half, pvalue, np.log(pvalue))
 
 
 def t_tests(model: LinearModel, values: Floats, scales: Floats, sizes: Indices, orders: Indices) -> Tests:
@@ -133,8 +157,10 @@ def t_tests(model: LinearModel, values: Floats, scales: Floats, sizes: Indices, 
     sampling = 2 * ndtr(-abs(fit.coefficient) / np.sqrt(fit.sampling_variance))[0]
     pvalue = np.maximum(np.sum(counts, axis=0) / len(orders), sampling)
     errors = pd.Series(fit.error_variances[0], model.observations)
-    return Tests(
-        estimate, low, high, pvalue, log_tail, least, np.concatenate(sums), errors / (errors.mean() or 1)
+    return Tests(estimate, low, high, pvalue, log_tail, least)._replace(
+        student_pvalue=student_tests(fit).pvalue,
+        sums_of_squares=np.concatenate(sums),
+        error_variances=errors / (errors.mean() or 1),
     )
 
 # %% ../../nbs/api/10_studies/04_statistics.ipynb #1290847f
@@ -163,7 +189,7 @@ def shape_statistics(regression: WeightedRegression, orders: Indices) -> Floats:
         terms = inverse**2 / unexplained * errors.clip(0)[:, None]
         variance = np.maximum(terms.sum(axis=2), inverse**2 @ regression.variances).clip(1e-300)
         root = np.cbrt(np.einsum("pcc->pc", squared).clip(0) / variance)
-        a, b = 2 / (9 * dimension), 2 / (9 * dimension * _satterthwaite(terms, unexplained))
+        a, b = 2 / (9 * dimension), 2 / (9 * dimension * satterthwaite(terms, unexplained))
         return np.asarray(((1 - b) * root - (1 - a)) / np.sqrt(b * root**2 + a))
 
     return np.concatenate(parallel_map(statistics, regression.batches(orders), "Permutations"))
@@ -179,10 +205,10 @@ def _squared_contrasts(model: LinearModel, vectors: Floats) -> Floats:
     basis = orthonormal_basis(model.predictor, model.predictor)
     residuals = model.nuisance.residuals(model.combination @ (vectors - vectors[0]))
     errors = residuals - basis @ (basis.T @ residuals)
-    unexplained, found = (1 - model.nuisance.leverages() - (basis**2).sum(axis=1)).clip(1e-6), []
+    unexplained, found = model.unexplained, []
     for c in model.contrasts:
         u, factor = c @ residuals, errors * (c / np.sqrt(unexplained))[:, None]  # V = factorᵀ factor
-        df = max(float(_satterthwaite(c**2, unexplained)), 2)
+        df = max(float(satterthwaite(c**2, unexplained)), 2)
         trace, trace_of_square = np.vdot(factor, factor), ((factor @ factor.T) ** 2).sum()
         quadratic = max(trace_of_square - trace**2 / df, 0) * df / (df - 1)
         linear = max(((factor @ u) ** 2).sum() - quadratic, 0)

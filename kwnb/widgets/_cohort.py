@@ -433,6 +433,7 @@ def explore_cohort(
     covariates: Any = None,
     min_points: int | None = None,
     layer: str | None = None,
+    counts: bool | None = None,
     kernel: RBF | None = None,
 ) -> Explorer:
     """Show a cohort's distance matrix and, for any pair, which features differ in which population.
@@ -452,7 +453,9 @@ def explore_cohort(
     Parameters
     ----------
     table : a table with a row for each point, or AnnData
-    sample, label, features, scale, n_points, tol, random_state, nan_policy, covariates, min_points, layer
+    sample, label, features, scale, n_points, tol, random_state, nan_policy, covariates, min_points
+        As for `Cohort`.
+    layer, counts
         As for `Cohort`.
     kernel : RBF, optional
         It sees the scaled features, and is the middle one of the five. The default is that of `Cohort`.
@@ -475,7 +478,7 @@ def explore_cohort(
     0.005
     """
     options: dict[str, Any] = {"sample": sample, "label": label, "features": features, "layer": layer}
-    options |= {"scale": scale, "tol": tol, "n_points": n_points, "min_points": min_points}
+    options |= {"scale": scale, "tol": tol, "n_points": n_points, "min_points": min_points, "counts": counts}
     options |= {"covariates": covariates, "random_state": count(random_state, "random_state", 0)}
     check_rbf(kernel)
     cohorts = _CohortsByGamma(partial(Cohort, table, kernel=kernel, nan_policy=nan_policy, **options))
