@@ -96,7 +96,10 @@ def _heavy_tailed_triplets(rng):
 
 
 def _incomplete_pairs(rng):
-    sheet = {"donor": np.r_[np.tile(np.arange(5), 2), 5:13], "ill": np.repeat([False, True] * 2, [5, 5, 3, 5])}
+    sheet = {
+        "donor": np.r_[np.tile(np.arange(5), 2), 5:13],
+        "ill": np.repeat([False, True] * 2, [5, 5, 3, 5]),
+    }
     return _donors(rng, simulate(rng, sheet, between=0.1), 0.5), {"within": "donor"}
 
 

@@ -98,7 +98,9 @@ def _describes_samples(column: pd.Series, samples: Indices) -> bool:
 
 
 def _is_saved_index(column: pd.Series) -> bool:
-    return _has_no_heading(column.name) and bool(first_non_number(column) or (column.dropna() % 1 == 0).all())
+    if not _has_no_heading(column.name) or _is_empty(column):
+        return False
+    return bool(first_non_number(column) or (column.dropna().astype(float) % 1 == 0).all())
 
 
 def _frame_features(frame: pd.DataFrame, features: Any, others: list[Any], samples: Indices) -> pd.DataFrame:
@@ -108,7 +110,7 @@ def _frame_features(frame: pd.DataFrame, features: Any, others: list[Any], sampl
     empty = np.array([_is_empty(column) for _, column in frame.items()], bool)
     if named := [key for key in frame.columns[empty] if not _has_no_heading(key)]:
         warn(f"Column {listed(named)} is empty, and is left out of the features.", UserWarning)
-    index = np.array([_is_saved_index(column) for _, column in frame.items()], bool) & ~empty
+    index = np.array([_is_saved_index(column) for _, column in frame.items()], bool)
     if index.any():
         saved = listed(list(frame.columns[index]))
         warn(f"Column {saved} looks like a saved index, and is left out of the features.", UserWarning)

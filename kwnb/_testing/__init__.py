@@ -14,6 +14,7 @@ from kwnb._testing._findings import (
     draw_findings as draw_findings,
     first_sentences as first_sentences,
     in_order as in_order,
+    rounded as rounded,
     short_date as short_date,
     significant_rows as significant_rows,
     wrapped_title as wrapped_title,

@@ -24,15 +24,15 @@ LEVEL, MAX_SENTENCES = 0.05, 5
 COLUMNS = ["population", "kind", "feature", "level", "estimate", "low", "high", "pvalue", "adjusted"]
 
 
-def _rounded(value: float) -> str:
+def rounded(value: float) -> str:
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def change_in_words(finding: Any, is_proportion: bool) -> tuple[str, str]:
     """Give the size of a change, and its evidence. The interval is of that size, whatever its sign."""
     factor = (-1 if finding.estimate < 0 else 1) * (100 if is_proportion else 1)
-    low, high = map(_rounded, sorted([factor * finding.low, factor * finding.high]))
-    size = _rounded(factor * finding.estimate) + " percentage points" * is_proportion
+    low, high = map(rounded, sorted([factor * finding.low, factor * finding.high]))
+    size = rounded(factor * finding.estimate) + " percentage points" * is_proportion
     return size, f"(95% interval {low} to {high}, adjusted p = {finding.adjusted:.2g})"
 
 

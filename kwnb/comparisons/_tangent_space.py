@@ -121,8 +121,8 @@ def fit_tangent_space(
     subsample = pooled_subsample(
         samples, ranks or row_ranks(samples), min(SUBSAMPLE_SIZE, 2 * sizes.sum()), weights.repeat(sizes)
     )
-    changes = (subsample.points[1:] != subsample.points[:-1]).reshape(len(subsample.points) - 1, -1)
-    distinct = subsample.points[np.append(True, changes.any(axis=1))]
+    rows = subsample.points.reshape(len(subsample.points), -1)  # objects have no columns
+    distinct = subsample.points[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))]
     if has_means(kernel, distinct):
         span = spanning_axes(kernel, averaged_centres(distinct, rank, np.random.default_rng(seed)))
     else:

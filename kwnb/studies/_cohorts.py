@@ -420,13 +420,13 @@ class Cohort:
         check_sample_sizes(self._samples, "Pass min_points=2 to Cohort.", 2 if population is None else 1)
         with thread_limit(self._n_jobs), serial_blas():
             design = Design(covariates, by, within, adjust, unit, reference, interaction)
-            check_design(design, self._sample_key)
             if (
                 population is not None
                 and reference is None
                 and (other := self._other_reference(design, population))
             ):
                 design = Design(covariates, by, within, adjust, unit, other, interaction)
+            check_design(design, self._sample_key)
             permutations = partial(Design.permutations, n_permutations=n_permutations, seed=seed)
             study = Study(
                 samples=list(self._samples.values()),
@@ -479,7 +479,7 @@ class Cohort:
         return card("Cohort", facts, self._overview(), note)
 
     def _check_features(self) -> None:
-        if not self.features:
+        if self._data.table.columns == ():
             raise ValueError("This cohort has labels but no features, so it can only test abundance.")
 
     def _gram(self) -> Floats:

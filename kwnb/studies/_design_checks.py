@@ -96,7 +96,8 @@ def _check_numbers(design: Design, key: Hashable) -> None:
         return
     text = pd.Series(levels).astype(str).str.replace(",", ".")
     parsed = pd.to_numeric(text, errors="coerce").to_numpy(float)
-    meant_as_groups = (np.bincount(codes) > 1).all() if key in design.adjust else key in design.references
+    replicated, are_ids = (np.bincount(codes) > 1).all(), (parsed % 1 == 0).all()
+    meant_as_groups = key in design.references or (replicated and (are_ids or key in design.adjust))
     if np.isfinite(parsed).mean() > 0.75 and not meant_as_groups and not look_like_codes(parsed[codes]):
         argument = (
             {"adjust": design.adjusting(key, "groups")} if key in design.adjust else {"reference": levels[0]}

@@ -22,6 +22,7 @@ from kwnb._testing import (
     change_in_words,
     draw_findings,
     first_sentences,
+    rounded,
     significant_rows,
 )
 from kwnb.studies._designs import is_date
@@ -49,7 +50,7 @@ def variable(finding: Any, of_counts: bool) -> str:
 
 
 def _fold(log2_fold: float) -> str:
-    return f"{2**log2_fold:.3g}" if abs(log2_fold) < 9 else f"2^{log2_fold:.0f}"
+    return rounded(2 ** min(log2_fold, 1000))
 
 
 def _proportions(finding: Any, result: "GroupTest") -> str:
@@ -190,6 +191,7 @@ class GroupTest:
     _null: Floats = field(kw_only=True)
     _facts: Mapping[str, str] = field(kw_only=True)  # the design, in words
     _caveats: tuple[str, ...] = field(kw_only=True)  # what the conclusion rests on
+    _checks: tuple[str, ...] = field(kw_only=True)  # what it was found not to rest on
     _features_in_doubt: bool = field(kw_only=True)  # because of depth, so that none is named
     _notes: tuple[str, ...] = field(kw_only=True)  # the other warnings
     _findings: pd.DataFrame = field(kw_only=True)  # "size" is in standard deviations between cells
@@ -288,7 +290,7 @@ class GroupTest:
                 "The intervals in to_frame() show how large a change could have been missed.",
             ]
         warnings = [f"Warning: {note}" for note in self._notes]
-        return "\n".join([*self._caveats, *sentences, *_limit_sentences(self), *warnings])
+        return "\n".join([*self._caveats, *sentences, *self._checks, *_limit_sentences(self), *warnings])
 
     def plot(self, ax: "Axes | None" = None, *, finding: int | None = None) -> "Axes":
         """Draw all the findings or, for a row number of `to_frame()`, each sample's own value in that one."""

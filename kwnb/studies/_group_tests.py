@@ -200,13 +200,12 @@ def group_test(
         changed = study._replace(design=other, orders=permutations(other), kept=kept)
         return analyse(changed, codes, labelled).findings.table
 
+    def subject(table: pd.DataFrame) -> str:
+        return variable(named(table[:1]).iloc[0], of_counts=bool(study.genes))
+
     doubt = () if apparent_depths is None else _doubt_of_depth(study, apparent_depths)
-    caveats = doubt or sensitivity(
-        design,
-        findings.table,
-        analysis.summaries,
-        rerun,
-        lambda table: variable(named(table[:1]).iloc[0], bool(study.genes)),
+    caveats, checks = (
+        (doubt, ()) if doubt else sensitivity(design, findings.table, analysis.summaries, rerun, subject)
     )
     notes = _warnings(study, analysis)
     for note in (*caveats, *notes):
@@ -246,6 +245,7 @@ def group_test(
         _null=-findings.least[1:] / np.log(10),
         _facts=_facts(design, models, len(study.orders)) | data_facts,
         _caveats=caveats,
+        _checks=checks,
         _features_in_doubt=bool(doubt),
         _notes=notes,
         _findings=named(shown.table)[STORED_COLUMNS],

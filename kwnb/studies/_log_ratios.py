@@ -25,16 +25,18 @@ def log_rates(counts: Floats, sizes: Floats) -> tuple[Floats, Floats]:
     return np.log(counts + 0.5) - biases - np.log(sizes)[:, None], rates
 
 # %% ../../nbs/api/10_studies/06_log_ratios.ipynb #afd31a9d
-def _fit(model: LinearModel, logs: Floats, scales: Floats, sizes: Floats) -> Fit:
-    """Regress each column, whose sampling variance is scale²/size."""
+def _fit(model: LinearModel, logs: Floats, scales: Floats, sizes: Floats) -> tuple[Fit, Floats]:
+    """Regress each column, whose sampling variance is scale²/size. Also give the samples' contrasts."""
     observed = np.arange(len(model.residual_predictor))[None]
-    fit = WeightedRegression(model, logs / scales, 1 / sizes).fit(observed)
-    return fit._replace(
+    regression = WeightedRegression(model, logs / scales, 1 / sizes)
+    fit, inverse = regression.fit(observed), regression.permuted(observed)[1][0]
+    rescaled = fit._replace(
         coefficient=fit.coefficient * scales,
         variance=fit.variance * scales**2,
         degrees_of_freedom=satterthwaite(model.contrasts**2, model.unexplained)[None, :, None],
         sampling_variance=fit.sampling_variance * scales**2,
     )
+    return rescaled, (inverse * np.sqrt(regression.nuisance.weights)) @ model.combination
 
 # %% ../../nbs/api/10_studies/06_log_ratios.ipynb #247b2d29
 GENES_PER_FIT = 100
@@ -48,10 +50,14 @@ def gene_tests(model: LinearModel, counts: Floats, dispersions: Floats) -> tuple
     logs, rates = log_rates(counts, sizes)
     logs, scales = logs / np.log(2), np.sqrt(dispersions / rates) / np.log(2)
     order = scales.astype(np.float32).argsort(kind="stable")
-    parts = [
-        student_tests(_fit(model, logs[:, genes], scales[genes], sizes))
-        for genes in np.array_split(order, max(len(order) // GENES_PER_FIT, 1))
-    ]
+
+    def tested(genes: Indices) -> Tests:
+        fit, contrasts = _fit(model, logs[:, genes], scales[genes], sizes)
+        tests, poisson_errors = student_tests(fit), np.sqrt(contrasts**2 @ (1 / (counts[:, genes] + 0.5)))
+        half = np.maximum(tests.high - tests.estimate, 1.96 * poisson_errors / np.log(2))
+        return tests._replace(low=tests.estimate - half, high=tests.estimate + half)
+
+    parts = map(tested, np.array_split(order, max(len(order) // GENES_PER_FIT, 1)))
     found = Tests(*(np.hstack(column)[:, order.argsort()] for column in list(zip(*parts))[:5]))
     return found, np.log2(1e6 * (counts + 0.5) / sizes[:, None])
 
@@ -64,7 +70,7 @@ def abundance_tests(model: LinearModel, counts: Indices) -> Tests:
     def fitted(references: Floats) -> Fit:
         """Row k of `references` marks those of population k."""
         ratios = (np.eye(n) - references / references.sum(axis=1, keepdims=True)) / np.log(2)
-        return _fit(model, logs @ ratios.T, np.sqrt(ratios**2 @ (1 / rates)), sizes)
+        return _fit(model, logs @ ratios.T, np.sqrt(ratios**2 @ (1 / rates)), sizes)[0]
 
     centred, found = fitted(np.ones((n, n))), []
     for k, changes in enumerate(centred.coefficient[0]):

@@ -172,12 +172,13 @@ def sensitivity(
     summaries: Sequence[Summaries],
     run: Callable[[Design, Mask], pd.DataFrame],
     subject: Callable[[pd.DataFrame], str],
-) -> tuple[str, ...]:
-    """Describe each choice that the conclusion rests on.
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Describe each choice that the conclusion rests on, and any stray sample that it does not rest on.
 
     `run` gives the findings of a design on some samples, and `subject` names what the first is about.
     """
-    found, is_finding = [], table["adjusted"].iloc[0] <= LEVEL
+    found: list[str] = []
+    checks, is_finding = [], table["adjusted"].iloc[0] <= LEVEL
     for other in (
         *_without_stray(design, summaries),
         *_with_confounders(design),
@@ -192,7 +193,9 @@ def sensitivity(
                     f"{opening} Their effects cannot be told apart, so the difference may be due to either."
                 )
             continue
+        first, second = _conclusion(table, subject), _conclusion(theirs, subject)
         if _strongest_is_lost(table, theirs, LEVEL) or _strongest_is_lost(theirs, table, other.level):
-            first, second = _conclusion(table, subject), _conclusion(theirs, subject)
             found.append(f"{opening} {other.ours}, {first}. {other.theirs}, {second}. {other.remedy}")
-    return tuple(found)
+        elif not other.kept.all():
+            checks.append(f"The conclusion does not rest on {other.cause}. {other.theirs}, {second}.")
+    return tuple(found), tuple(checks)

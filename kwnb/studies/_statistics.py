@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import digamma, fdtrc, log_ndtr, ndtr, polygamma, stdtr, stdtrit
-from scipy.stats import rankdata
+from scipy.special import digamma, log_ndtr, ndtr, polygamma, stdtr, stdtrit
 
 from kwnb._support import Floats, Indices, blocks, parallel_map
 from kwnb._testing import count_at_least, pearson_log_tails
@@ -101,12 +100,12 @@ def satterthwaite(terms: Floats, unexplained: Floats) -> Floats:
 MAX_PRIOR_DEGREES_OF_FREEDOM = 20
 
 
-def _prior(variance: Floats, df: Floats, most: int = MAX_PRIOR_DEGREES_OF_FREEDOM) -> tuple[Floats, Floats]:
+def _prior(variance: Floats, df: Floats) -> tuple[Floats, Floats]:
     """Estimate v₀ and ν₀ from the variances along the last axis."""
     logs, n = np.log(variance), variance.shape[-1]
     excess = (logs.var(axis=-1, keepdims=True, ddof=int(n > 1)) - polygamma(1, df / 2)).clip(1e-6)
     prior_df = (1 + np.sqrt(1 + 2 * excess)) / excess  # solves trigamma(ν₀/2) = excess, to second order
-    prior_df = prior_df.clip(max=min(most, max(n - 1, 1)))
+    prior_df = prior_df.clip(max=min(MAX_PRIOR_DEGREES_OF_FREEDOM, max(n - 1, 1)))
     bias = digamma(df / 2) - np.log(df / 2) - digamma(prior_df / 2) + np.log(prior_df / 2)
     return np.exp(logs.mean(axis=-1, keepdims=True) - bias), prior_df
 
@@ -120,20 +119,21 @@ def moderated_z(fit: Fit) -> Floats:
     return np.asarray(np.copysign(size, fit.coefficient))
 
 # %% ../../nbs/api/10_studies/04_statistics.ipynb #bf844965
-MAX_TRUSTED_DEGREES_OF_FREEDOM = 12
+OUTLIER_CHANCE, OUTLIER_DEGREES_OF_FREEDOM = 1 / 40, 6
 
 
 def student_tests(fit: Fit) -> Tests:
     """Test the first permutation of a fit by Student's distribution, with moderated intervals."""
     b, variance, df, least = (part[0] for part in fit[:4])
-    typical, prior_df = _prior(
-        np.maximum(variance, least.clip(1e-300) / 4), df, MAX_TRUSTED_DEGREES_OF_FREEDOM
-    )
-    reached = (rankdata(-variance, axis=-1) - 0.5) / variance.shape[-1]
-    prior_df = prior_df * (fdtrc(df, prior_df, variance / typical) / reached).clip(max=1)
-    total = df + prior_df
-    error = np.sqrt(np.maximum((df * variance + prior_df * typical) / total, least.clip(1e-300)))
-    half, pvalue = stdtrit(total, 0.975) * error, (2 * stdtr(total, -abs(b) / error)).clip(1e-300)
+    least = least.clip(1e-300)
+    between = np.median(variance / (1 - 2 / (9 * df)) ** 3 - least, axis=-1, keepdims=True).clip(0)
+    ratio, prior_df = _prior(np.maximum(variance, least / 4) / (least + between), df)
+    typical = ratio * (least + between)
+    added = np.array([prior_df, np.minimum(prior_df, (OUTLIER_DEGREES_OF_FREEDOM - df).clip(0))])
+    errors = np.sqrt(np.maximum((df * variance + added * typical) / (df + added), least))
+    usual, outlying = 2 * stdtr(df + added, -abs(b) / errors)
+    pvalue = (usual + OUTLIER_CHANCE * (outlying - usual)).clip(1e-300)
+    half = stdtrit(df + prior_df, 0.975) * errors[0]
     return Tests(b, b - half, b + half, pvalue, np.log(pvalue))
 
 

@@ -84,7 +84,7 @@ def assert_comes_back(result, path):
     assert loaded.summary() == result.summary() and loaded._repr_html_() == result._repr_html_()
     assert pixels(loaded) == pixels(result) and pixels(loaded, finding=0) == pixels(result, finding=0)
     kwnb.save(pickle.loads(pickle.dumps(loaded)), path)
-    assert path.read_bytes() == content and version(path) == 2
+    assert path.read_bytes() == content and version(path) == 3
 
 
 @pytest.mark.slow
@@ -116,7 +116,7 @@ def test_odd_names_dropped_rows_and_a_population_that_is_too_rare(tmp_path):
 
 def test_warnings_stay_in_the_summary(tmp_path):
     with pytest.warns(kwnb.AccuracyWarning):
-        result = run(cells()[SAMPLE < 6], "arm", None)
+        result = run(cells().assign(arm=np.where(SAMPLE, cells()["arm"], "lone")), "arm", None)
     assert "Warning: " in result.summary()
     assert_comes_back(result, tmp_path / "test")
 

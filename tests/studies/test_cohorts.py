@@ -247,7 +247,7 @@ def test_anndata_features():
 def test_a_huge_sparse_matrix_is_refused_before_it_is_made_dense():
     obs = pd.DataFrame({"donor": "a"}, index=np.arange(20_000).astype(str))
     with pytest.raises(ValueError, match="3.2 GB.*obsm"):
-        Cohort(anndata.AnnData(sparse.csr_matrix((20_000, 20_000)), obs), sample="donor")
+        Cohort(anndata.AnnData(sparse.csr_matrix((20_000, 20_000)), obs), sample="donor", counts=False)
 
 
 def with_value(column, rows, value, dtype=object):

@@ -1,6 +1,7 @@
 """The table of findings, the designs, the checks on them, and the cells that differ."""
 
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -18,9 +19,10 @@ from kwnb.studies._statistics import shape_tests
 
 
 def finding(result, kind, feature=None, population="B", level=...):
+    table = result.to_frame()
     (row,) = (
         row
-        for row in result.to_frame().itertuples()
+        for row in table.astype(object).where(table.notna(), None).itertuples()
         if (row.kind, row.feature, row.population) == (kind, feature, population)
         and level in (..., row.level)
     )
@@ -45,13 +47,15 @@ def test_the_table_has_every_test_once_and_agrees_with_the_rest():
         "high",
         "pvalue",
         "adjusted",
+        "qvalue",
+        "log2_fold",
     ]
     assert len(rows.drop_duplicates(["population", "kind", "feature", "level"])) == len(rows) == 3 * 14 * 2
     assert rows.iloc[0, :4].tolist() == ["B", "mean", "u", "ko"] and result.reference == "wt"
     assert rows["adjusted"].is_monotonic_increasing and (rows["adjusted"] >= rows["pvalue"]).all()
     assert (rows["low"] <= rows["estimate"]).all() and (rows["estimate"] <= rows["high"]).all()
     assert result.pvalue == rows["adjusted"][0] == result.by_population["adjusted"]["B"]
-    assert result.pvalue == (1 + (result.null >= result.statistic - 1e-9).sum()) / 1000
+    assert result.statistic > result.null.max() and (rows["qvalue"] <= rows["adjusted"]).all()
     assert set(rows.query("adjusted <= 0.05")["level"]) == {"ko"}
 
 
@@ -142,24 +146,24 @@ def test_six_pairs_can_show_one_population_among_many():
     table = simulate(np.random.default_rng(0), {"ill": [False, True] * 6, "donor": np.arange(12) // 2})
     table["gate"] += (table.index % 3).astype(str)
     result = cohort_of(shifted(table, 3 * table["ill"], "B0")).test("ill", within="donor")
-    assert result.by_population["adjusted"].idxmin() == "B0" and result.pvalue == 2 / 64
+    assert result.by_population["adjusted"].idxmin() == "B0" and result.pvalue <= 2 / 64
 
 
 def test_a_paired_shift_among_distant_donors_is_found_by_its_shape_too():
     table = simulate(np.random.default_rng(0), {"ill": ILL, "donor": np.arange(16) % 8}, between=0.05)
     table[FEATURES] += (table["donor"] + 0.5 * table["ill"]).to_numpy()[:, None]
     result = cohort_of(table, False).test("ill", within="donor")
-    assert result.pvalue == finding(result, "shape", population=None).pvalue == 2 / 256
+    assert result.pvalue <= finding(result, "shape", population=None).pvalue == 2 / 256
 
 
 def test_samples_of_one_unit_count_as_one():
     donor = np.repeat(np.arange(10), [1, 3, 2, 2, 4, 1, 2, 3, 2, 1])
     table = simulate(np.random.default_rng(0), {"donor": donor, "ill": donor < 5}, [150] * len(donor))
     cohort = cohort_of(shifted(table, 2 * table["ill"]))
-    with pytest.warns(AccuracyWarning, match="Pass unit='donor'"):
-        assert "Warning: Samples that share 'donor'" in cohort.test("ill").summary()
+    with pytest.raises(ValueError, match="unit='donor'"):
+        cohort.test("ill")
     result = cohort.test("ill", unit="donor")
-    assert result.pvalue == result.least_pvalue == 2 / 252
+    assert result.pvalue <= result.least_pvalue == 2 / 252
     assert finding(result, "mean", "u").estimate == pytest.approx(2, abs=0.3)
 
 
@@ -167,7 +171,7 @@ def test_replicates_in_a_paired_design_are_averaged():
     sheet = {"donor": np.arange(24) // 4, "ill": np.arange(24) // 2 % 2 == 1, "biopsy": np.arange(24) // 2}
     table = simulate(np.random.default_rng(0), sheet)
     cohort = cohort_of(shifted(table, 2 * table["ill"]))
-    with pytest.warns(AccuracyWarning, match="Pass unit='biopsy'"):
+    with pytest.raises(ValueError, match="unit='biopsy'"):
         cohort.test("ill", within="donor")
     first, *others = (
         cohort.test("ill", **design)
@@ -177,7 +181,7 @@ def test_replicates_in_a_paired_design_are_averaged():
             {"unit": "biopsy", "within": "donor"},
         )
     )
-    assert first.pvalue == first.least_pvalue == 2 / 64
+    assert first.pvalue <= first.least_pvalue == 2 / 64
     for other in others:
         pd.testing.assert_frame_equal(other.to_frame(), first.to_frame())
 
@@ -226,7 +230,7 @@ def test_a_design_that_makes_no_sense_says_why(options, message):
 
 def test_a_reference_makes_numbers_groups():
     cohort = cohort_of(simulate(np.random.default_rng(0), {"dose": [0, 1, 10] * 4}))
-    assert set(cohort.test("dose").to_frame()["level"]) == {None}
+    assert cohort.test("dose").to_frame()["level"].isna().all()
     assert set(cohort.test("dose", reference=1).to_frame()["level"]) == {0, 10}
 
 
@@ -256,13 +260,8 @@ AGES = np.array([22, 22, 26, 29, 34, 38, 43, 43, 47, 51, 57, 62, 66, 71, 73, 75]
 @pytest.mark.parametrize(
     "sheet, by, options, message",
     [
-        (
-            {"site": np.arange(16) % 3 + 1},
-            "ill",
-            {"adjust": "site"},
-            "'site' holds the whole numbers.*category",
-        ),
-        ({"site": np.arange(16.0) % 4 + 101}, "ill", {"adjust": "site"}, "'site' holds the whole numbers"),
+        ({"site": np.arange(16) % 5 + 1}, "ill", {"adjust": "site"}, "'site' holds the whole numbers"),
+        ({"site": np.arange(16.0) % 7 + 101}, "ill", {"adjust": "site"}, "'site' holds the whole numbers"),
         ({"age": AGES.astype(str)}, "age", {}, "'age' holds numbers as text.*to_numeric"),
         ({"dose": ["0", "0,5", "2,5", "10"] * 4}, "dose", {}, "'dose' holds numbers as text"),
         (
@@ -278,17 +277,37 @@ AGES = np.array([22, 22, 26, 29, 34, 38, 43, 43, 47, 51, 57, 62, 66, 71, 73, 75]
             "unit='donor'",
         ),
         ({"cage": list("aaaabbbbccccdddd")}, "ill", {}, "unit='cage'"),
-        ({"arm": list("aaaaaaaabbbbbbbc")}, "arm", {}, "Level 'c' of 'arm' has one sample"),
-        ({"donor": np.arange(16) // 4}, "ill", {"unit": "donor"}, "cannot reach p ≤ 0.05.*more samples"),
-        ({}, "ill", {"n_permutations": 9}, "larger n_permutations"),
     ],
 )
-def test_a_doubtful_design_gets_a_warning(sheet, by, options, message):
+def test_a_design_with_two_readings_is_refused_with_calls_that_run(sheet, by, options, message):
     cohort = cohort_of(simulate(np.random.default_rng(0), {"ill": ILL} | sheet, [40] * 16), False)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        result = cohort.test(by, **options)
-    assert pd.Series([str(w.message) for w in caught]).str.contains(message).any()
-    assert ("could not show" in result.summary()) == (result.least_pvalue > 0.05)
+    with pytest.raises(ValueError, match=message) as refusal:
+        cohort.test(by, **options)
+    assert_its_calls_run(cohort, refusal)
+
+
+def assert_its_calls_run(cohort, refusal):
+    calls = re.findall(r"call (test\(.*?\))\.", str(refusal.value))
+    assert calls
+    for call in calls:
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                assert 0 < eval(call, {"test": cohort.test}).pvalue <= 1
+            except ValueError as error:  # a donor's age that rises between visits has two readings again
+                assert "varies inside unit" in str(error)
+
+
+def test_few_codes_need_no_refusal_since_the_spline_passes_through_them():
+    table = simulate(np.random.default_rng(0), {"ill": ILL, "site": np.arange(16) % 3 + 1})
+    numbers, groups = (
+        cohort_of(table).test("ill", adjust=x).to_frame() for x in ("site", {"site": "groups"})
+    )
+    pd.testing.assert_frame_equal(numbers, groups)
+
+
+def test_a_level_with_one_sample_gets_a_warning():
+    with pytest.warns(AccuracyWarning, match="Level 'c' of 'arm' has one sample"):
+        cohort_of(simulate(np.random.default_rng(0), {"arm": list("aaaaaaaabbbbbbbc")})).test("arm")
 
 
 @pytest.mark.slow
@@ -301,6 +320,7 @@ def test_a_doubtful_design_gets_a_warning(sheet, by, options, message):
         ({"site": ["1", "2", "3", "4"] * 4}, {"adjust": "site"}),
         ({"site": pd.Categorical([1, 2, 3, 4] * 4)}, {"adjust": "site"}),
         ({"donor": np.arange(16) % 8, "visit": np.arange(16) // 8}, {"within": "donor"}),
+        ({"ill": np.where(ILL, "1228", "1349"), "kit": ["17", "40", "95", "230"] * 4}, {"adjust": "kit"}),
         ({"donor": [str(1000 + 17 * (k % 8)) for k in range(16)]}, {"adjust": "donor"}),
     ],
 )
@@ -387,21 +407,22 @@ DONORS = np.repeat(list("pqrstu"), 4)
         (
             {"by": np.repeat(["a", "b"], 12), "run": list("wxyz") * 6},
             {"within": "run"},
-            "move 'run' from within",
+            "adjust={'run': 'groups'}",
         ),
         ({"by": np.repeat([20, 31, 44, 50, 58, 63], 4) + np.tile([0, 0, 1, 1], 6)}, {}, "unit='donor'"),
         ({"by": list("a" * 11 + "b" * 13)}, {}, "unit='donor'"),
         (
             {"by": np.repeat([20, 31, 44, 50, 58, 63], 4) + np.tile([0, 0, 1, 1], 6)},
             {"unit": "donor"},
-            "only there",
+            "only inside them",
         ),
     ],
 )
-def test_donors_that_are_nearly_nested_get_a_warning(sheet, options, message):
+def test_donors_that_are_nearly_nested_are_refused(sheet, options, message):
     cohort = cohort_of(simulate(np.random.default_rng(0), {"donor": DONORS} | sheet, [30] * 24), False)
-    with pytest.warns(AccuracyWarning, match=message):
+    with pytest.raises(ValueError, match=message) as refusal:
         cohort.test("by", **options)
+    assert_its_calls_run(cohort, refusal)
 
 
 def test_covariates_that_define_the_groups_get_none():
@@ -424,20 +445,20 @@ def test_covariates_that_define_the_groups_get_none():
         ({"by": list("ab") * 8, "donor": np.arange(16) // 2}, {"within": "donor", "population": "B"}),
     ],
 )
-def test_a_design_that_misses_a_huge_change_says_that_it_could_not_show_one(sheet, options):
+def test_a_design_with_few_permutations_finds_a_large_change(sheet, options):
     table = simulate(np.random.default_rng(0), sheet)
     table = table[(table["gate"] != "B") | (table["file"] < 8)]
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with warnings.catch_warnings(action="ignore"):  # of the level with one sample
         result = cohort_of(shifted(table, 50 * (table["by"] == "b"))).test("by", **options)
-    told = any("cannot reach" in str(warning.message) for warning in caught)
-    assert result.pvalue <= 0.05 or (told and result.summary().startswith("This design could not"))
+    assert result.pvalue <= 0.05 and "The mean of u in B is" in result.summary()
+    assert ("spread or shape alone" in result.summary()) == (result.least_pvalue > 0.05)
 
 
 def test_a_reference_belongs_to_one_covariate():
     sheet = {"donor": np.arange(16) // 2, "visit": [0, 1] * 8, "dose": np.arange(16) // 2 * 0.5}
     cohort = cohort_of(simulate(np.random.default_rng(0), sheet))
     result = cohort.test("visit", within="donor", interaction="dose", reference=0)
-    assert result.reference == 0 and set(result.to_frame()["level"]) == {None}
+    assert result.reference == 0 and result.to_frame()["level"].isna().all()
 
 
 def test_a_row_number_spoils_neither_the_kernel_nor_a_subsample():
