@@ -116,44 +116,38 @@ def check_design(design: Design, sample: Hashable) -> None:
         _check_numbers(design, key)
 
 # %% ../../nbs/api/10_studies/03_design_checks.ipynb #ff30e12d
-def small_group_warnings(design: Design, sizes: Indices) -> list[str]:
-    """Check a design whose samples have these numbers of points."""
-    found, (codes, levels) = [], levels_of(design.observations[design.tested])
-    counts, cells = np.bincount(codes), np.bincount(design.observation_codes, sizes)
-    if design.predictor.reference is not None and (counts == 1).any():
-        lone = [level for level, size in zip(levels, counts) if size == 1]
-        found.append(
-            f"Level {listed(lone)} of {design.tested!r} has one sample or unit, and is left out. "
-            "Merge it with another."
-        )
-    for code in np.flatnonzero(counts == 2) if len(levels) <= len(codes) // 3 else ():
-        if not design.within and 3 * np.median(cells[codes == code]) < np.median(cells[codes != code]):
-            found.append(
-                f"Group {levels[code]!r} has two samples, both far smaller than the rest. The p-value "
-                "can then be about three times too low. Pass n_points to Cohort for equal sizes."
-            )
-    return found
+def lone_level_warnings(design: Design) -> tuple[str, ...]:
+    codes, levels = levels_of(design.observations[design.tested])
+    lone = [level for level, size in zip(levels, np.bincount(codes)) if size == 1]
+    return (
+        f"Level {listed(lone)} of {design.tested!r} has one sample or unit, and is left out. "
+        "Merge it with another.",
+    ) * bool(lone and design.predictor.reference is not None)
 
 # %% ../../nbs/api/10_studies/03_design_checks.ipynb #eb965258
-def unequal_variance_warnings(design: Design, error_variances: Sequence[pd.Series]) -> list[str]:
-    """Check the observations' relative error variances, of which each population gives one set."""
-    if design.predictor.reference is None or design.strata.any() or not error_variances:
+def _varies_more(errors: pd.Series, own: Mask) -> bool:
+    n, size = len(errors), own.sum()
+    if not 1 < size < min(0.4 * n, 15) or errors[own].median() <= 2.5 * errors[~own].median():
+        return False
+    z = (errors.rank()[own].sum() - size * (n + 1) / 2) / np.sqrt(size * (n - size) * (n + 1) / 12)
+    return bool(ndtr(-z) < 0.005)
+
+
+def unlike_levels(design: Design, sizes: Indices, error_variances: Sequence[Any]) -> list[Hashable]:
+    """Find such groups, from the samples' sizes and each population's relative error variances."""
+    if design.predictor.reference is None or design.strata.any():
         return []
-    errors, (codes, levels) = (
-        pd.concat(error_variances, axis=1).mean(axis=1),
-        levels_of(design.observations[design.tested]),
+    codes, levels = levels_of(design.observations[design.tested])
+    cells, found = np.bincount(design.observation_codes, sizes), []
+    errors = (
+        pd.concat(error_variances, axis=1).mean(axis=1) if error_variances else pd.Series(index=codes[:0])
     )
-    n, codes, found = len(errors), codes[errors.index], []
-    for code, size in enumerate(np.bincount(codes)):
+    for code, level in enumerate(levels):
         own = codes == code
-        if 1 < size < min(0.4 * n, 15) and errors[own].median() > 2.5 * errors[~own].median():
-            z = (errors.rank()[own].sum() - size * (n + 1) / 2) / np.sqrt(size * (n - size) * (n + 1) / 12)
-            found += [levels[code]] * bool(ndtr(-z) < 0.005)
-    return [
-        f"The samples of {design.tested!r} = {level!r} are few, and vary far more among themselves than the "
-        "rest. P-values can then be half of what they should be: ask for p ≤ 0.02, or add samples to it."
-        for level in found
-    ]
+        is_small_pair = own.sum() == 2 < len(own) / 2 and 3 * np.median(cells[own]) < np.median(cells[~own])
+        if is_small_pair or _varies_more(errors, own[errors.index]):
+            found.append(level)
+    return found
 
 # %% ../../nbs/api/10_studies/03_design_checks.ipynb #569dff50
 def _is_running_number(columns: Sequence[Floats]) -> bool:

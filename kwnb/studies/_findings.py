@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/api/10_studies/08_findings.ipynb #14fc0943
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from scipy.stats import false_discovery_control
 
 from kwnb._support import Floats, parallel_map
 from kwnb._testing import LEVEL, holm, proportion_at_least
+from kwnb.studies._design_checks import unlike_levels
 from kwnb.studies._designs import Untestable
 from kwnb.studies._families import Family, State, Study, Summaries, abundances, state_of
 
@@ -49,19 +50,26 @@ class Findings(NamedTuple):
     least: Floats  # each permutation's best score, among the tests that are permuted
 
 
-def findings_of(families: Sequence[Family]) -> Findings:
+def _adjusted(table: pd.DataFrame, score: Floats, least: Floats, exchangeable: bool) -> Floats:
+    permuted = table["permuted"].to_numpy()
+    total, others = (
+        sum(WEIGHTS[kind] for kind in set(kinds)) for kinds in (table["kind"], table["kind"][~permuted])
+    )
+    bonferroni, chance = total * np.exp(score), proportion_at_least(-least, -score)
+    chance += others * np.minimum(np.exp(score), chance / max(total - others, 1e-9))
+    return np.where(permuted, chance if exchangeable else np.maximum(chance, bonferroni), bonferroni)
+
+
+def findings_of(families: Sequence[Family], exchangeable: bool = True) -> Findings:
     starts = np.cumsum([0, *(family.values.shape[1] for family in families)])
     table = pd.concat(map(family_rows, families, starts), ignore_index=True)
     penalties = {kind: np.log(n / WEIGHTS[kind]) for kind, n in table["kind"].value_counts().items()}
     score = table["log_tail"].to_numpy() + table["kind"].map(penalties).to_numpy(float)
-    pvalue, permuted, bound = table["pvalue"].to_numpy(), table["permuted"].to_numpy(), np.exp(score)
-    adjusted = bound * sum(WEIGHTS[kind] for kind in penalties)
     tails = [(f.tests.least_log_tails, penalties[f.kind]) for f in families]
     least = np.min(
         [x.min(axis=1) + penalty for x, penalty in tails if x is not None] or [[score.min()]], axis=0
     )
-    others = sum(WEIGHTS[kind] for kind in set(table["kind"][~permuted]))
-    adjusted[permuted] = proportion_at_least(-least, -score[permuted]) + others * bound[permuted]
+    pvalue, adjusted = table["pvalue"].to_numpy(), _adjusted(table, score, least, exchangeable)
     in_reach = table["kind"].isin(["mean", "abundance"]).to_numpy() | (2 / len(least) <= LEVEL)
     adjusted[in_reach] = np.minimum(adjusted[in_reach], holm(pvalue[in_reach]))
     adjusted = adjusted.clip(pvalue, 1)
@@ -77,6 +85,7 @@ class Analysis(NamedTuple):
     states: dict[int, State | Untestable]
     abundances: list[Family]
     summaries: list[Summaries]
+    unlike: list[Hashable]  # the levels whose samples are not exchangeable with the rest
 
 
 def analyse(study: Study, populations: Sequence[int], labelled: bool) -> Analysis:
@@ -95,7 +104,9 @@ def analyse(study: Study, populations: Sequence[int], labelled: bool) -> Analysi
     families, summaries = [f for x in tested for f in x.families], [s for x in tested for s in x.summaries]
     shares, share_summaries = abundances(study, populations) if labelled else ([], [])
     if len(populations) > 1:
-        return Analysis(findings_of(families + shares), states, shares, summaries + share_summaries)
-    if isinstance(reason := states[populations[0]], Untestable):
+        families, summaries = families + shares, summaries + share_summaries
+    elif isinstance(reason := states[populations[0]], Untestable):
         raise reason
-    return Analysis(findings_of(families), states, shares, summaries)
+    errors = [f.tests.error_variances for f in families if f.kind == "mean" and not study.genes]
+    unlike = unlike_levels(study.design, study.counts.sum(axis=1), errors)
+    return Analysis(findings_of(families, not unlike), states, shares, summaries, unlike)

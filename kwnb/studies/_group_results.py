@@ -191,7 +191,7 @@ class GroupTest:
     _null: Floats = field(kw_only=True)
     _facts: Mapping[str, str] = field(kw_only=True)  # the design, in words
     _caveats: tuple[str, ...] = field(kw_only=True)  # what the conclusion rests on
-    _checks: tuple[str, ...] = field(kw_only=True)  # what it was found not to rest on
+    _checks: tuple[str, ...] = field(kw_only=True)  # what else was checked or allowed for
     _features_in_doubt: bool = field(kw_only=True)  # because of depth, so that none is named
     _notes: tuple[str, ...] = field(kw_only=True)  # the other warnings
     _findings: pd.DataFrame = field(kw_only=True)  # "size" is in standard deviations between cells

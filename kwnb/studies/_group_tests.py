@@ -12,12 +12,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from kwnb._inputs import LongTable, Names, not_found
+from kwnb._inputs import LongTable, Names, listed, not_found
 from kwnb._support import Floats, Indices, Mask, warn
 from kwnb._testing import LEVEL
 from kwnb.comparisons import EmbeddedSamples, denoised_gram, embed
 from kwnb.studies._by_point import score_points, unscored_points
-from kwnb.studies._design_checks import small_group_warnings, unequal_variance_warnings
+from kwnb.studies._design_checks import lone_level_warnings
 from kwnb.studies._designs import Design, LinearModel, Predictor, Untestable, is_date, orthonormal_basis
 from kwnb.studies._families import Family, State, Study
 from kwnb.studies._findings import Analysis, Findings, analyse, family_rows, findings_of
@@ -47,10 +47,10 @@ def _by_feature(models: Sequence[LinearModel], embedded: EmbeddedSamples, units:
     )
 
 # %% ../../nbs/api/10_studies/13_group_tests.ipynb #df31d3b4
-def _state_columns(state: State | Untestable, findings: pd.DataFrame) -> dict[str, float]:
+def _state_columns(state: State | Untestable, findings: pd.DataFrame, exchangeable: bool) -> dict[str, float]:
     if isinstance(state, Untestable):
         return dict.fromkeys(["effect", "pvalue", "adjusted"], np.nan)
-    alone = findings_of(state.families).table["adjusted"].min()
+    alone = findings_of(state.families, exchangeable).table["adjusted"].min()
     return {
         "effect": _mean_effect(state),
         "pvalue": alone,
@@ -74,20 +74,18 @@ def _abundance_columns(
     return columns | ({"share_level": strongest["level"]} if len(changes) > 1 else {})
 
 
-def _by_population(
-    study: Study, states: dict[int, State | Untestable], findings: pd.DataFrame
-) -> pd.DataFrame:
+def _by_population(study: Study, analysis: Analysis, findings: pd.DataFrame) -> pd.DataFrame:
     rows, counts, is_abundance = [], study.counts, findings["kind"] == "abundance"
-    for k, state in states.items():
+    for k, state in analysis.states.items():
         own = findings["population"] == k
         rows.append(
-            _state_columns(state, findings[own & ~is_abundance])
+            _state_columns(state, findings[own & ~is_abundance], not analysis.unlike)
             | _abundance_columns(
                 study.design.full_models, counts[:, k] / counts.sum(axis=1), findings[own & is_abundance]
             )
             | {"samples": (counts[:, k] > 1).sum(), "left_out": (counts[:, k] < 2).sum()}
         )
-    names = [study.samples[0].names[k] for k in states]
+    names = [study.samples[0].names[k] for k in analysis.states]
     return pd.DataFrame(rows, pd.Index(names, name="population", tupleize_cols=False))
 
 
@@ -162,11 +160,11 @@ def _named(table: pd.DataFrame, populations: Names, features: Names) -> pd.DataF
     return table
 
 
-def _warnings(study: Study, analysis: Analysis) -> tuple[str, ...]:
-    families = [f for state in analysis.states.values() if isinstance(state, State) for f in state.families]
-    errors = [f.tests.error_variances for f in families if f.kind == "mean" and not study.genes]
-    sizes = study.counts.sum(axis=1)
-    return *small_group_warnings(study.design, sizes), *unequal_variance_warnings(study.design, errors)
+def _unlike_sentences(design: Design, levels: Sequence[Hashable]) -> tuple[str, ...]:
+    return (
+        f"The samples of {design.tested!r} = {listed(levels)} are few, and far noisier than the rest. "
+        "So the p-values were adjusted by Bonferroni's and Holm's methods, and not by permutation.",
+    ) * bool(levels)
 
 
 def _whole_samples(study: Study, analysis: Analysis) -> State | None:
@@ -207,13 +205,13 @@ def group_test(
     caveats, checks = (
         (doubt, ()) if doubt else sensitivity(design, findings.table, analysis.summaries, rerun, subject)
     )
-    notes = _warnings(study, analysis)
+    notes = lone_level_warnings(design)
     for note in (*caveats, *notes):
         warn(note)
 
     shares = [findings_of(analysis.abundances).table] if labelled and len(codes) == 1 else []
     by_population = (
-        _by_population(study, analysis.states, pd.concat([findings.table, *shares])) if labelled else None
+        _by_population(study, analysis, pd.concat([findings.table, *shares])) if labelled else None
     )
     models = whole.models if whole else design.full_models
     floor = min(least_pvalue(model, study.orders) for model in models)
@@ -245,7 +243,7 @@ def group_test(
         _null=-findings.least[1:] / np.log(10),
         _facts=_facts(design, models, len(study.orders)) | data_facts,
         _caveats=caveats,
-        _checks=checks,
+        _checks=checks + _unlike_sentences(design, analysis.unlike),
         _features_in_doubt=bool(doubt),
         _notes=notes,
         _findings=named(shown.table)[STORED_COLUMNS],

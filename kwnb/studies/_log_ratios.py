@@ -33,7 +33,6 @@ def _fit(model: LinearModel, logs: Floats, scales: Floats, sizes: Floats) -> tup
     rescaled = fit._replace(
         coefficient=fit.coefficient * scales,
         variance=fit.variance * scales**2,
-        degrees_of_freedom=satterthwaite(model.contrasts**2, model.unexplained)[None, :, None],
         sampling_variance=fit.sampling_variance * scales**2,
     )
     return rescaled, (inverse * np.sqrt(regression.nuisance.weights)) @ model.combination
@@ -50,10 +49,12 @@ def gene_tests(model: LinearModel, counts: Floats, dispersions: Floats) -> tuple
     logs, rates = log_rates(counts, sizes)
     logs, scales = logs / np.log(2), np.sqrt(dispersions / rates) / np.log(2)
     order = scales.astype(np.float32).argsort(kind="stable")
+    df = satterthwaite(model.contrasts**2, model.unexplained)[None, :, None]
 
     def tested(genes: Indices) -> Tests:
         fit, contrasts = _fit(model, logs[:, genes], scales[genes], sizes)
-        tests, poisson_errors = student_tests(fit), np.sqrt(contrasts**2 @ (1 / (counts[:, genes] + 0.5)))
+        tests = student_tests(fit._replace(degrees_of_freedom=df))
+        poisson_errors = np.sqrt(contrasts**2 @ (1 / (counts[:, genes] + 0.5)))
         half = np.maximum(tests.high - tests.estimate, 1.96 * poisson_errors / np.log(2))
         return tests._replace(low=tests.estimate - half, high=tests.estimate + half)
 

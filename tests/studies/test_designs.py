@@ -95,18 +95,17 @@ def test_changes_that_means_miss_are_found(change, size, kind):
     assert change == "subset" or pseudobulk(table, "ill")["B"] > 0.05
 
 
-def test_a_small_group_that_varies_more_gets_a_warning_and_a_large_one_none():
+def test_a_small_group_that_varies_more_is_not_permuted_and_a_large_one_is():
     rng = np.random.default_rng(0)
-    with pytest.warns(AccuracyWarning, match="'ill' = True are few, and vary far more"):
-        cohort_of(simulate(rng, {"ill": FEW}, between=np.where(FEW, 0.6, 0.2))).test("ill")
-    assert (
-        "Warning"
-        not in cohort_of(simulate(rng, {"ill": FEW}, between=np.where(FEW, 0.2, 0.6))).test("ill").summary()
+    small, large = (
+        cohort_of(simulate(rng, {"ill": FEW}, between=np.where(noisy, 0.6, 0.2))).test("ill")
+        for noisy in (FEW, ~FEW)
     )
+    assert "'ill' = True are few, and far noisier" in small.summary() and "noisier" not in large.summary()
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*vary far more")
+@pytest.mark.filterwarnings("ignore:The conclusion rests on")
 @pytest.mark.parametrize("name", [list(NULLS)[k] for k in (6, 7, 8, 10, 12, 15)])
 def test_false_alarms(name):
     # This catches a broken design, which gives 30 to 90%. The benchmark measures the rate itself.

@@ -137,7 +137,7 @@ def test_listing_many_permutations_takes_little_memory():
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*vary far more")  # it has false alarms of its own, in under 1%
+@pytest.mark.filterwarnings("ignore:The conclusion rests on")  # it has false alarms of its own, in under 1%
 def test_false_alarms_between_small_and_large_samples():
     # With no differences between donors, sample size is all that sets the groups apart: the hardest case.
     rng = np.random.default_rng(0)
@@ -362,10 +362,9 @@ def test_levels_that_never_meet_are_refused():
             cohort_of(table).test("group", **options)
 
 
-def test_a_group_of_two_small_samples_gets_a_warning():
+def test_a_group_of_two_small_samples_is_not_permuted():
     table = study(np.random.default_rng(0), [30] * 2 + [120] * 6, ill=np.arange(8) < 2)
-    with pytest.warns(kwnb.AccuracyWarning, match="Group True has two samples"):
-        cohort_of(table).test("ill")
+    assert "True are few, and far noisier" in cohort_of(table).test("ill").summary()
 
 
 @pytest.mark.parametrize(
