@@ -33,6 +33,7 @@ def test_the_files_are_as_they_were_first_written():
         "gaussian": "e49429c0e1bbdad2",
         "kernel": "8c933188a21cefd5",
         "reference": "7a49bd8927d94c5b",
+        "test": "ab264f98eef0c5b6",
     }
     assert {version(path) for path in FROZEN.glob("*.npz")} == {3}
 
@@ -122,3 +123,22 @@ def test_a_matrix_and_a_test_hold_no_samples_that_were_filtered_out(tmp_path):
     for result in (cohort.pairwise(), cohort.test("arm"), cohort["donor 0"], kwnb.Atlas(rank=4).fit(cohort)):
         kwnb.save(result, tmp_path / "file")
         assert b"secret" not in (tmp_path / "file").read_bytes()
+
+
+def counted_cells():
+    """Three pairs, whose second samples have twice the depth and, beyond that, four times as much of g0."""
+    file = ROWS // 40
+    counts = (3 + (ROWS[:, None] * np.arange(1, 13)) % 7 % 5) * (1 + file[:, None] % 2)
+    counts[:, 0] *= 1 + 3 * (file % 2)
+    sheet = {"file": file, "donor": file // 2, "after": file % 2 == 1, "run": file % 2}
+    return pd.DataFrame(counts).add_prefix("g").assign(**sheet)
+
+
+def test_a_test_of_counts():
+    """Made from counted_cells(), by "after" and within "donor"."""
+    found = kwnb.load(FROZEN / "test.npz")
+    table, sentences = found.to_frame(), found.summary().splitlines()
+    assert table["feature"][0] == "g0" and table["log2_fold"][0] == pytest.approx(2, abs=0.05)
+    assert table["kind"].iloc[-1] == "depth" and table["qvalue"][0] <= 0.05
+    assert "rests on 'run'" in sentences[0] and "The expression of g0" in sentences[2]
+    assert found.plot(finding=0).collections

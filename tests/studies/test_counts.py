@@ -131,7 +131,7 @@ def test_counts_in_any_form_give_the_same_result(cells, result, form):
         for x in (found, result)
     )
     pd.testing.assert_frame_equal(ours, theirs)
-    assert (cells.X != before).nnz == 0
+    assert (before != cells.X).nnz == 0
 
 
 def test_counts_in_a_file_and_the_table_in_an_anndata(cells, result, tmp_path):
