@@ -50,7 +50,11 @@ from kwnb._inputs._long_tables import (
     read_features as read_features,
     read_long as read_long,
 )
-from kwnb._inputs._molecules import Molecules as Molecules, first_non_count as first_non_count
+from kwnb._inputs._molecules import (
+    MIN_GENES as MIN_GENES,
+    Molecules as Molecules,
+    first_non_count as first_non_count,
+)
 from kwnb._inputs._ordering import (
     canonical_order as canonical_order,
     distinct_rows as distinct_rows,

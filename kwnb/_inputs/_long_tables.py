@@ -273,7 +273,7 @@ def _columns(
     if is_anndata(data):
         metadata, where = to_pandas_or_numpy(data.obs, "table"), "the columns of obs"
     else:
-        wanted = None if features is None else [*keys, *as_keys(covariates), *as_keys(features)]
+        wanted = None if features is None or counts else [*keys, *as_keys(covariates), *as_keys(features)]
         metadata, where = to_pandas_or_numpy(data, "table", wanted), "the table's columns"
     if not isinstance(metadata, pd.DataFrame):
         raise TypeError(
@@ -295,10 +295,11 @@ def _columns(
             warn(
                 f"Column {listed(repeated)} names the samples or labels. Drop it from features.", UserWarning
             )
-        frame = table_molecules(frame) if counts else frame
+        if counts:
+            rest = metadata.iloc[:, :0] if features is None else metadata
+            frame = table_molecules(frame, rest.drop(columns=[*keys, *described, *frame], errors="ignore"))
     if isinstance(frame, Molecules):
-        totals = pd.DataFrame({"counts": frame.matrix.sum(axis=1, dtype=float)})
-        return _Columns(found[: len(keys)], found[len(keys) :], totals, frame)
+        return _Columns(found[: len(keys)], found[len(keys) :], frame.totals(), frame)
     return _Columns(found[: len(keys)], found[len(keys) :], frame)
 
 
@@ -348,7 +349,7 @@ def read_long(
     kept = complete_rows(parts, nan_policy, place=place)
     warn_of_look_alikes(sample_names, "Samples")
     warn_of_look_alikes(label_names)
-    if table.columns and label not in columns.features.columns:
+    if table.columns and not columns.molecules and label not in columns.features.columns:
         warn_of_label_column(table, np.flatnonzero(kept), labels[kept], label_names, "table")
     table = Table(table.points.compress(kept, axis=0), table.columns)
     described = [column[kept] for column in columns.covariates]

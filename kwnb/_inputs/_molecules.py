@@ -10,11 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from kwnb._inputs._arguments import Names
-from kwnb._inputs._containers import to_pandas_or_numpy
-from kwnb._inputs._tables import anndata_table, check_names, frame_values
+from kwnb._inputs._tables import anndata_table, as_sparse, backed_values, check_names, frame_values
 from kwnb._support import Floats, Indices, blocks
 
 # %% ../../nbs/api/15_inputs/08_molecules.ipynb #9732ba4d
@@ -22,6 +20,14 @@ class Molecules(NamedTuple):
     matrix: Any  # CSR, with a row for each of the table's. It may be the user's own, and is never written to
     genes: Names
     chosen: Indices  # the genes to test
+
+    def totals(self) -> pd.DataFrame:
+        """Sum each row. The column is named after the first gene with a missing value, for the error."""
+        totals = self.matrix.sum(axis=1, dtype=float)
+        first = (
+            0 if np.isfinite(totals).all() else self.matrix.indices[np.isfinite(self.matrix.data).argmin()]
+        )
+        return pd.Series(totals).to_frame(self.genes[first])
 
 
 def first_non_count(values: Floats) -> float | None:
@@ -40,28 +46,45 @@ def _refuse(value: float) -> ValueError:
     )
 
 
-def table_molecules(frame: pd.DataFrame) -> Molecules:
-    """Read a table whose columns are all genes."""
-    check_names(frame, "table")
+def _holds_counts(column: pd.Series) -> bool:
+    values = column.to_numpy(float, na_value=-1) if column.dtype.kind in "iuf" else np.array([-1.0])
+    return first_non_count(values) is None and bool(np.isfinite(values).all())
+
+
+def table_molecules(chosen: pd.DataFrame, others: pd.DataFrame) -> Molecules:
+    """Read the genes to test, and those other columns that hold counts too."""
+    check_names(chosen, "table")
+    frame = (
+        pd.concat([chosen, others.loc[:, [_holds_counts(column) for _, column in others.items()]]], axis=1)
+        if others.size
+        else chosen
+    )
     if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in frame.dtypes):
-        matrix = sparse.csr_array(frame.sparse.to_coo())
+        matrix = as_sparse(frame.sparse.to_coo(), "table")
     else:
-        matrix = sparse.csr_array(frame_values(frame, "table", widen=False))
+        matrix = as_sparse(frame_values(frame, "table", widen=False), "table")
     if (value := first_non_count(matrix.data)) is not None:
         raise _refuse(value)
-    return Molecules(matrix, tuple(frame.columns), np.arange(frame.shape[1]))
+    return Molecules(matrix, tuple(frame.columns), np.arange(chosen.shape[1]))
 
 # %% ../../nbs/api/15_inputs/08_molecules.ipynb #d2646c5b
+MIN_GENES = 10
+
+
 def anndata_molecules(data: Any, chosen: Indices, layer: Any, required: bool) -> Molecules | None:
     """Read `X` or a layer. If it does not hold counts, return None unless they are `required`."""
+    if data.n_vars < MIN_GENES and not required:
+        return None
     some = chosen[:: len(chosen) // 16 + 1].tolist()
     values = anndata_table(data, "table", some, layer).to_numpy()
     if values.dtype.kind not in "iuf" and not required:
         return None
     if (value := first_non_count(values.astype(float).ravel())) is None:
-        data = data.to_memory()
-        stored = data.X if layer is None else data.layers[layer]
-        matrix = sparse.csr_array(stored if sparse.issparse(stored) else to_pandas_or_numpy(stored, "table"))
+        if layer is None and data.isbacked:
+            stored = backed_values(data, np.arange(data.n_vars), "table", dense=False)
+        else:
+            stored = data.X if layer is None else data.layers[layer]
+        matrix = as_sparse(stored.compute() if hasattr(stored, "compute") else stored, "table")
         if (value := first_non_count(matrix.data)) is None:
             check_names(pd.DataFrame(columns=data.var_names[chosen]), "table")
             return Molecules(matrix, tuple(data.var_names), chosen)

@@ -31,16 +31,30 @@ def _strip(matrix: Any, first: int, stop: int, width: int) -> Any:
     return sparse.csr_matrix((entries, places, starts - starts[0]), (stop - first, width))
 
 
-def _from_file(matrix: Any, rows: Indices, columns: Indices, name: str) -> Any:
-    values = np.empty((len(rows), len(columns)), matrix.dtype)
+def as_sparse(matrix: Any, name: str) -> Any:
+    """Convert a matrix to CSR, which may share its memory."""
+    if not sparse.issparse(matrix):
+        matrix = to_pandas_or_numpy(matrix, name)
+        matrix = matrix.astype(np.float32) if matrix.dtype == np.float16 else matrix  # SciPy has no such type
+    return sparse.csr_array(matrix)
+
+
+def _from_file(matrix: Any, rows: Indices, columns: Indices, name: str, dense: bool) -> Any:
     by_column = getattr(matrix, "format", None) == "csc"
-    along, across, out = (columns, rows, values.T) if by_column else (rows, columns, values)
+    along, across = (columns, rows) if by_column else (rows, columns)
     order, width = along.argsort(), matrix.shape[0 if by_column else 1]
-    strips = along[order] // max(2**22 // width, 1)
-    for places in np.split(order, np.flatnonzero(np.diff(strips)) + 1):
+
+    def read(places: Indices) -> Any:
         first, last = along[places[[0, -1]]]
-        strip = _strip(matrix, first, last + 1, width)
-        out[places] = to_pandas_or_numpy(strip[:, across][along[places] - first], name)
+        return _strip(matrix, first, last + 1, width)[:, across][along[places] - first]
+
+    strips = np.split(order, np.flatnonzero(np.diff(along[order] // max(2**22 // width, 1))) + 1)
+    if not dense:
+        found = sparse.vstack([as_sparse(read(places), name) for places in strips], "csr")[order.argsort()]
+        return found.T if by_column else found
+    values = np.empty((len(rows), len(columns)), matrix.dtype)
+    for places in strips:
+        (values.T if by_column else values)[places] = to_pandas_or_numpy(read(places), name)
     return values
 
 # %% ../../nbs/api/15_inputs/03_tables.ipynb #e6f10316
@@ -48,12 +62,12 @@ def is_anndata(X: Any) -> bool:
     return hasattr(type(X), "obsm")
 
 
-def _backed_values(data: Any, columns: Indices, name: str) -> Any:
+def backed_values(data: Any, columns: Indices, name: str, dense: bool = True) -> Any:
     if not data.is_view:
-        return _from_file(data.X, np.arange(data.n_obs), columns, name)
+        return _from_file(data.X, np.arange(data.n_obs), columns, name, dense)
     whole = data.obsm.parent_mapping.parent
     rows, kept = np.arange(whole.n_obs)[data.obsm.subset_idx], np.arange(whole.n_vars)[data.varm.subset_idx]
-    return _from_file(whole.X, rows, kept[columns], name)
+    return _from_file(whole.X, rows, kept[columns], name, dense)
 
 
 def _loaded(matrix: Any, name: str) -> Any:
@@ -73,7 +87,7 @@ def anndata_table(data: Any, name: str, columns: list[int] | None = None, layer:
         raise ValueError(not_found(layer, data.layers, "layer:", "the keys of layers"))
     check_dense_size((data.n_obs, len(chosen)), name)
     if layer is None and data.isbacked and data.n_obs and len(chosen):
-        values = _backed_values(data, chosen, name)
+        values = backed_values(data, chosen, name)
     elif (matrix := data.X if layer is None else data.layers[layer]) is None:
         raise ValueError(
             f"{name}.X is None. Use one of its layers, [{listed([*data.layers])}], or of the keys of obsm, "

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from kwnb._inputs import (
     Group,
     LongTable,
+    Molecules,
     Names,
     NanPolicy,
     Points,
@@ -106,6 +107,30 @@ def _measurements(data: LongTable) -> LongTable:
     return data._replace(table=Table(points.compress(~stray, axis=1), kept)) if stray.any() else data
 
 
+def _counted_genes(data: LongTable, molecules: Molecules) -> tuple[LongTable, Molecules]:
+    """Do the same for counts. Only a column that is steady or never repeats in some sample is made dense."""
+    suspects = np.zeros(len(molecules.genes), bool)
+    for x in data.samples().values():
+        head = np.sort(molecules.matrix[data.positions[x.rows[:32]]].toarray(), axis=0)
+        changes = head[1:] != head[:-1]
+        suspects |= (len(x) > 3) & (changes.all(axis=0) | (~changes.any(axis=0) & (head[0] > 0)))
+    if not len(columns := np.flatnonzero(suspects)):
+        return data, molecules
+    points = molecules.matrix[:, columns][data.positions].toarray().astype(float)
+    # The totals stand in for all the other genes.
+    table = Table(np.hstack([points, data.table.points]), (*(molecules.genes[k] for k in columns), None))
+    stray, messages = stray_features(list(data._replace(table=table).samples().values()))
+    if not stray[:-1].any():
+        return data, molecules
+    for message in messages:
+        warn(message)
+    kept = np.delete(np.arange(len(suspects)), columns[stray[:-1]])
+    genes, chosen = tuple(molecules.genes[k] for k in kept), np.flatnonzero(np.isin(kept, molecules.chosen))
+    totals = data.table.points - points[:, stray[:-1]].sum(axis=1, keepdims=True)
+    data = data._replace(table=data.table._replace(points=totals)).take(np.flatnonzero(totals))
+    return data, Molecules(molecules.matrix[:, kept], genes, chosen)
+
+
 def _scale_in_place(
     points: Points, scale: str | None, has_means: bool, centred: bool
 ) -> tuple[Floats, Floats]:
@@ -180,8 +205,9 @@ class Cohort:
         The layer of an AnnData to read in place of `X`.
     counts : bool, optional
         Whether the features are raw counts of molecules, which may be sparse. By default that is so for an
-        AnnData of non-negative whole numbers. Genes are then tested on each sample's sums. Everything else
-        uses 30 principal components of counts that are thinned to equal depth, and `features` names those.
+        AnnData of non-negative whole numbers, with at least ten variables. Genes are then tested on each
+        sample's sums. Everything else uses 30 principal components of counts that are thinned to equal
+        depth, and the attribute `features` names those.
 
     See Also
     --------
@@ -243,6 +269,7 @@ class Cohort:
         self._apparent_depths = None
         with thread_limit(n_jobs), serial_blas():
             if molecules:
+                data, molecules = _counted_genes(data, molecules)
                 data = data._replace(table=principal_components(data, molecules, self._seed), molecules=None)
             elif self._has_means:
                 data = _measurements(data)

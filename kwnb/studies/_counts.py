@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from kwnb._inputs import LongTable, Molecules, Names, Table, first_non_count
+from kwnb._inputs import MIN_GENES, LongTable, Molecules, Names, Table, first_non_count
 from kwnb._support import Floats, Indices, Mask, blocks, parallel_map
 
 # %% ../../nbs/api/10_studies/05_counts.ipynb #bb67eb28
@@ -138,19 +138,15 @@ def pseudobulk(data: LongTable, molecules: Molecules) -> Pseudobulk:
 
 # %% ../../nbs/api/10_studies/05_counts.ipynb #a9214b6f
 def _are_normalised_counts(X: Floats) -> bool:
-    X = X[np.count_nonzero(X, axis=1) > 2]
-    for values in (X, *(np.expm1((X * np.log(base)).clip(max=50)) for base in (np.e, 2, 10))):
-        ratios = values / np.where(X > 0, values, np.inf).min(axis=1, keepdims=True)
-        if len(X) and ((abs(ratios - ratios.round()) < 0.02) | (ratios > 20)).all(axis=1).mean() > 0.5:
-            return True
-    return False
+    least = np.where(X > 0, X, np.inf).min(axis=1, keepdims=True)
+    return bool(((least == X).sum(axis=1) > 1).mean() > 0.5)
 
 # %% ../../nbs/api/10_studies/05_counts.ipynb #f63ebe12
 def apparent_depths(data: LongTable) -> Floats | None:
     """Give each sample's log₂ depth, up to a factor, or None unless the table looks like counts."""
     X = data.table.points
     some = X[:: len(X) // 256 + 1]
-    if X.shape[1] < 10 or some.min() < 0 or (some == 0).mean() < 0.05:
+    if X.shape[1] < MIN_GENES or some.min() < 0 or (some == 0).mean() < 0.05:
         return None
     is_raw = first_non_count(some.ravel()) is None
     if not (is_raw or _are_normalised_counts(some)):

@@ -19,6 +19,11 @@ from kwnb.kernels import column_ranges
 from kwnb.studies._designs import Design, Nuisance, is_date, is_nested, joint_codes, levels_of, numbers_of
 
 # %% ../../nbs/api/10_studies/03_design_checks.ipynb #80f86ead
+def _is_monotone(x: Floats, y: Floats) -> bool:
+    steps = np.diff(y[x.argsort()])
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
 def _is_nested_covariate(column: pd.Series, design: Design) -> bool:
     codes, numbers, X = levels_of(column)[0], numbers_of(column), design.predictor.columns
     codes = np.unique(np.where(codes < 0, -1 - np.arange(len(codes)), codes), return_inverse=True)[1]
@@ -30,6 +35,8 @@ def _is_nested_covariate(column: pd.Series, design: Design) -> bool:
     if (inside.residuals(X) ** 2).sum() / inside.degrees_of_freedom > 0.25 * X.var(axis=0, ddof=1).sum():
         return False
     if is_trend:
+        if numbers is not None and not look_like_codes(numbers) and _is_monotone(numbers, X[:, 0]):
+            return False
         return len(sizes) >= 5 and (is_nested(codes, design.strata) or not is_nested(tested, codes))
     if numbers is not None and repeated < 0.9 and not look_like_codes(numbers):
         return bool(np.count_nonzero(np.diff(tested[numbers.argsort()])) > tested.max())  # not cut from it

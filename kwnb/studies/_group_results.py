@@ -6,6 +6,7 @@
 __all__ = ['GroupTest']
 
 # %% ../../nbs/api/10_studies/12_group_results.ipynb #4c35c8c8
+import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -50,7 +51,10 @@ def variable(finding: Any, of_counts: bool) -> str:
 
 
 def _fold(log2_fold: float) -> str:
-    return rounded(2 ** min(log2_fold, 1000))
+    fold = 2 ** min(log2_fold, 1000)
+    return (
+        f"{fold:.{1 - math.floor(math.log10(abs(fold - 1)))}f}" if 0 < abs(fold - 1) < 0.1 else rounded(fold)
+    )
 
 
 def _proportions(finding: Any, result: "GroupTest") -> str:
@@ -268,7 +272,7 @@ class GroupTest:
 
     @property
     def _reported(self) -> pd.DataFrame:
-        """The rows that the summary and the card may name."""
+        """The rows that the summary, the card and the plot may name."""
         return self._findings[self._findings["feature"].isna()] if self._features_in_doubt else self._findings
 
     def summary(self) -> str:
@@ -297,7 +301,7 @@ class GroupTest:
         if finding is None:
             tested = " × ".join(map(str, self._covariates))
             title = f"{tested}: {self._facts['comparing']}, p = {self.pvalue:.2g}"
-            tests = self._findings[self._findings["kind"] != "depth"]
+            tests = self._reported[self._reported["kind"] != "depth"]
             return draw_findings(tests, LEVEL, title, ax, "log₂ fold" if self._of_counts else "SD")
         if count(finding, "finding", 0) >= len(self._findings):
             raise ValueError(

@@ -6,8 +6,8 @@
 __all__ = []
 
 # %% ../../nbs/api/10_studies/09_sensitivity.ipynb #b0193f72
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ class Alternative(NamedTuple):
     arguments: dict[str, object]  # of `Design`, in place of the given ones
     samples: pd.DataFrame
     kept: Mask
-    level: float = LEVEL  # what its own findings must reach
+    level: float = 0.01  # what its own findings must reach
 
 # %% ../../nbs/api/10_studies/09_sensitivity.ipynb #0ecfd2ca
 STRAY_LEVEL = 0.01
@@ -62,32 +62,52 @@ def _stray_tails(summaries: Summaries) -> Floats:
     return np.asarray(fdtrc(dimension, dimension * df, (own @ (1 / totals)) / (others @ (1 / totals))))
 
 # %% ../../nbs/api/10_studies/09_sensitivity.ipynb #fa75dbca
-def _stray_samples(design: Design, summaries: Sequence[Summaries]) -> Indices:
-    tails = [_stray_tails(part) for part in summaries]
-    worst = int(np.argmin([x.min() for x in tails]))
-    if tails[worst].min() * sum(map(len, tails)) > STRAY_LEVEL:
-        return np.zeros(0, np.intp)
-    model, present, values, _ = summaries[worst]
+SUSPECT_LEVEL, MAX_STRAYS = 0.02, 3
+
+
+def _most_stray(design: Design, summaries: Summaries, tails: Floats) -> Mask:
+    """Mark the samples of the observation with the least tail area."""
+    model, _, values, _ = summaries
     groups = levels_of(design.observations[design.tested])[0][model.observations]
     observed = pd.DataFrame(model.combination @ values)
-    centres = observed.groupby(groups if design.predictor.reference is not None else 0 * groups).transform(
-        "median"
-    )
+    centres = observed.groupby(groups * (design.predictor.reference is not None)).transform("median")
     distances = ((observed - centres) ** 2).sum(axis=1).to_numpy()
-    k = np.where(tails[worst] <= 1.01 * tails[worst].min(), distances, -1).argmax()
-    return np.flatnonzero(design.observation_codes == model.observations[k])
+    k = np.where(tails <= 1.01 * tails.min(), distances, -1).argmax()
+    return np.asarray(design.observation_codes == model.observations[k])
+
+
+def _stray_samples(design: Design, summaries: Sequence[Summaries]) -> Indices:
+    all_tails = [_stray_tails(part) for part in summaries]
+    part, tails = min(zip(summaries, all_tails), key=lambda pair: pair[1].min())
+    suspect, stray = np.zeros((2, len(design.samples)), bool)
+    for _ in range(MAX_STRAYS):
+        if tails.min() > SUSPECT_LEVEL:
+            break
+        suspect = suspect | _most_stray(design, part, tails)
+        stray = suspect if tails.min() * sum(map(len, all_tails)) <= STRAY_LEVEL else stray
+        rest, present = ~suspect[part.present], part.present & ~suspect
+        try:
+            part = Summaries(design.models(present)[0], present, part.values[rest], part.sizes[rest])
+        except Untestable:
+            break
+        tails = _stray_tails(part)
+    return np.flatnonzero(stray)
 
 
 def _without_stray(design: Design, summaries: Sequence[Summaries]) -> Iterator[Alternative]:
     if summaries and len(stray := _stray_samples(design, summaries)):
+        names, it = listed(list(design.samples.index[stray])), "it" if len(stray) == 1 else "them"
         yield Alternative(
-            f"sample {listed(list(design.samples.index[stray]))}, which lies far from the others",
-            "With it",
-            "Without it",
-            "Check that sample, and leave it out if it is faulty.",
+            f"sample {names}, which lies far from the others"
+            if it == "it"
+            else f"samples {names}, which lie far from the others",
+            f"With {it}",
+            f"Without {it}",
+            "Check for a fault, and leave out any sample that has one.",
             {},
             design.samples,
             ~np.isin(np.arange(len(design.samples)), stray),
+            LEVEL,
         )
 
 # %% ../../nbs/api/10_studies/09_sensitivity.ipynb #8158f648
@@ -98,11 +118,14 @@ def _reading(column: pd.Series) -> str:
     return "groups" if (numbers := numbers_of(column)) is None or look_like_codes(numbers) else "trend"
 
 
-def _association(design: Design, key: Hashable) -> float:
-    """Give the p-value of an F test that this covariate explains a tested column."""
-    column, model = design.samples[key], design.full_models[0]
+def _association(design: Design, column: pd.Series, known: Mask) -> float:
+    """Give the p-value of an F test that this covariate explains a tested column, where it is known."""
     as_groups = _reading(column) == "groups"
-    if column.isna().any() or (as_groups and 2 * column.nunique() > len(design.observations)):
+    if as_groups and 2 * column.nunique() > len(design.observations):
+        return 1.0
+    try:
+        model = (design.full_models if known.all() else design.models(known))[0]
+    except Untestable:
         return 1.0
     columns = predictor_of(column.astype("category") if as_groups else column).columns
     columns = (averaging(design.observation_codes) @ columns)[model.observations]
@@ -115,41 +138,50 @@ def _association(design: Design, key: Hashable) -> float:
 
 def _with_confounders(design: Design) -> Iterator[Alternative]:
     used = [design.by, design.tested, *design.within, *design.adjust, *design.unit]
-    pvalues = {key: _association(design, key) for key in design.samples if key not in used}
-    for key in sorted((key for key in pvalues if pvalues[key] <= LEVEL), key=pvalues.__getitem__)[
-        :MAX_CONFOUNDERS
-    ]:
-        adjust = design.adjusting(key, _reading(design.samples[key]))
+    known = {key: design.samples[key].notna().to_numpy() for key in design.samples if key not in used}
+    samples = design.samples.copy()
+    for key, rows in known.items():  # a sample with a gap is not used, but a design needs a value for it
+        samples[key] = samples[key].array.take(np.where(rows, np.arange(len(rows)), rows.argmax()))
+    pvalues = {key: _association(design, samples[key], rows) for key, rows in known.items() if rows.sum() > 3}
+    suspects = sorted((key for key in pvalues if pvalues[key] <= LEVEL), key=pvalues.__getitem__)
+    for key in suspects[:MAX_CONFOUNDERS]:
+        adjust = design.adjusting(key, _reading(samples[key]))
         yield Alternative(
             f"{key!r}, which goes with {design.tested!r}",
             "Without adjusting for it",
-            "Adjusted for it",
+            "Adjusted for it" + ", in the samples that have it" * (not known[key].all()),
             f"Unless {key!r} is itself an effect of {design.tested!r}, call {design.call(adjust=adjust)}.",
             {"adjust": adjust},
-            design.samples,
-            np.ones(len(design.samples), bool),
+            samples,
+            known[key],
         )
 
 # %% ../../nbs/api/10_studies/09_sensitivity.ipynb #41029c68
-MAX_RANGES, CURVE_LEVEL = 5, 0.01
+N_RANGES = 5
+
+
+def _curved(column: pd.Series, n_observations: int) -> Any:
+    codes, levels = levels_of(column)
+    if 2 * len(levels) <= min(n_observations, 4 * N_RANGES):
+        return pd.Categorical(codes)
+    if n_observations >= 4 * N_RANGES:
+        return pd.Categorical(codes * N_RANGES // len(levels))
+    line = codes - codes.mean()
+    return line**2 - line * (line**3).sum() / (line**2).sum()
 
 
 def _as_curve(design: Design) -> Iterator[Alternative]:
-    if design.predictor.reference is not None:
-        return
-    codes, levels = levels_of(design.samples[design.tested])
-    if (n_ranges := min(len(levels), MAX_RANGES, len(design.observations) // 2)) > 2:
+    if design.predictor.reference is None and design.samples[design.tested].nunique() > 2:
         samples = design.samples.copy()
-        samples[design.tested] = pd.Categorical(codes * n_ranges // len(levels))
+        samples[design.tested] = _curved(samples[design.tested], len(design.observations))
         yield Alternative(
             f"taking the effect of {design.tested!r} as a straight line",
             "As a line",
             "As a curve",
-            "To compare its values as groups, make the column Categorical, or cut it with pd.cut.",
+            "To compare its values as groups, make the column Categorical, or cut it into ranges.",
             {},
             samples,
             np.ones(len(samples), bool),
-            CURVE_LEVEL,
         )
 
 # %% ../../nbs/api/10_studies/09_sensitivity.ipynb #304a7a62

@@ -200,16 +200,45 @@ def test_a_site_that_explains_the_difference_is_named(codes):
     assert "Adjusted for it, no difference" in first and "adjust={'site': 'groups'}" in first
 
 
+def test_a_confounder_with_a_gap_is_checked_on_the_other_samples():
+    rng = np.random.default_rng(0)
+    age = rng.normal(40 + 20 * ILL, 6)
+    cohort = measured(rng, rng.normal(age[:, None] / 20, 0.1, (16, 3)), ill=ILL, age=np.r_[np.nan, age[1:]])
+    assert "in the samples that have it, no difference" in rests_on(cohort, "ill")
+
+
+def test_two_stray_samples_do_not_mask_each_other():
+    rng = np.random.default_rng(0)
+    means = rng.normal(0, 0.15, (16, 5)) + np.outer(ILL, np.arange(5) == 0)
+    means[[10, 13]] += 4
+    assert "samples 10, 13," in rests_on(measured(rng, means, **PAIRS), "ill", within="donor")
+
+
+def test_a_dose_beside_its_logarithm_is_not_refused():
+    rng, dose = np.random.default_rng(0), np.repeat([1, 3, 10, 100, 1000], 3)
+    assert measured(rng, np.zeros((15, 3)), dose=dose, log=np.log(dose)).test("dose").reference is None
+
+
 def test_a_batch_that_coincides_with_the_groups_is_named():
     rng = np.random.default_rng(0)
     cohort = measured(rng, rng.normal(ILL[:, None], 0.2, (16, 3)), ill=ILL, run=np.where(ILL, "a", "b"))
     assert "'run', which goes with 'ill'. Their effects cannot be told apart" in rests_on(cohort, "ill")
 
 
-@pytest.mark.parametrize("time", [np.arange(5).repeat(4), np.linspace(0, 4, 20)])
+@pytest.mark.parametrize(
+    "time",
+    [
+        np.arange(5).repeat(4),
+        np.linspace(0, 4, 20),
+        np.linspace(0, 4, 12),
+        np.tile([0, 2, 4, 4, 4, 4], 3) + np.tile([0, 0, 0, 1e-3, 2e-3, 3e-3], 3),
+    ],
+)
 def test_a_response_that_returns_is_named(time):
     rng = np.random.default_rng(0)
-    first = rests_on(measured(rng, rng.normal(2 - abs(time[:, None] - 2), 0.2, (20, 3)), time=time), "time")
+    first = rests_on(
+        measured(rng, rng.normal(2 - abs(time[:, None] - 2), 0.2, (len(time), 3)), time=time), "time"
+    )
     assert "As a line, no difference" in first and "As a curve, there is a difference" in first
 
 

@@ -117,6 +117,7 @@ FORMS = {
         as_table(cells).astype(dict.fromkeys(cells.var_names, pd.SparseDtype(int, 0))),
         {"counts": True},
     ),
+    "half precision": lambda cells: (AnnData(cells.X.toarray().astype("f2"), cells.obs, cells.var), {}),
     "with empty cells": lambda cells: (_with_empty_cells(cells), {}),
 }
 
@@ -145,8 +146,46 @@ def test_counts_in_a_file_and_the_table_in_an_anndata(cells, result, tmp_path):
     pd.testing.assert_frame_equal(cohort_of(stored).test("treated").to_frame(), table)
 
 
-def test_chosen_genes_are_still_normalised_by_all(cells, result):
-    few = cohort_of(cells, features=["g0", "g1", "g2"]).test("treated").to_frame().query("kind == 'mean'")
+@pytest.mark.parametrize("layout", ["csr", "csc", "dense"])
+def test_a_view_of_counts_in_a_file(tmp_path, layout):
+    with pd.option_context("future.infer_string", False):  # anndata 0.12 cannot write pandas 3's strings
+        stored = sequenced(np.random.default_rng(0), n_genes=20)
+        stored.X = stored.X.toarray() if layout == "dense" else stored.X.asformat(layout)
+        stored.write_h5ad(tmp_path / "cells.h5ad")
+    rows, backed = (
+        np.random.default_rng(0).permutation(len(stored))[:500],
+        read_h5ad(tmp_path / "cells.h5ad", "r"),
+    )
+    ours, theirs = (cohort_of(x[rows, 2:]).test("treated", n_permutations=9) for x in (backed, stored))
+    pd.testing.assert_frame_equal(ours.to_frame(), theirs.to_frame())
+
+
+@pytest.mark.parametrize(
+    "column", [lambda t: 20 + 30 * t["treated"] + t["file"], lambda t: np.arange(len(t))]
+)
+def test_an_age_or_a_row_number_is_no_gene(cells, result, column):
+    with pytest.warns(AccuracyWarning, match="'extra'.*left out of the features"):
+        cohort = cohort_of(as_table(cells).assign(extra=column), counts=True)
+    pd.testing.assert_frame_equal(cohort.test("treated").to_frame(), result.to_frame())
+
+
+def test_a_few_columns_of_whole_numbers_are_measurements(cells):
+    assert cohort_of(cells[:, :4]).features == ("g0", "g1", "g2", "g3")
+
+
+def test_a_slow_trend_keeps_its_digits(cells):
+    table = as_table(cells).assign(treated=lambda t: 1000.0 * t["treated"])
+    assert "is 1.001" in cohort_of(table, counts=True).test("treated").summary()
+
+
+@pytest.mark.parametrize("form", [lambda cells: cells, as_table])
+def test_chosen_genes_are_still_normalised_by_all(cells, result, form):
+    few = (
+        cohort_of(form(cells), counts=True, features=["g0", "g1", "g2"])
+        .test("treated")
+        .to_frame()
+        .query("kind == 'mean'")
+    )
     both = few.merge(result.to_frame(), on=["population", "feature"])
     assert len(few) == len(both) == 6 and np.allclose(both["pvalue_x"], both["pvalue_y"], atol=0)
 
@@ -178,7 +217,10 @@ def test_a_transcriptome_is_never_made_dense():
     assert set(table["feature"][:5]) == set("01234") and peak < 4000 * 80_000  # under a byte an entry
 
 
-@pytest.mark.parametrize("transform", [None, np.log1p, lambda X: np.log2(1 + X).astype("f4"), lambda X: X])
+@pytest.mark.parametrize(
+    "transform",
+    [None, np.log1p, lambda X: np.log2(1 + X).astype("f4"), lambda X: X, lambda X: np.log1p(X).round(2)],
+)
 @pytest.mark.filterwarnings("ignore:.*dominate")
 def test_undeclared_counts_name_the_depth_and_no_gene(cells, transform):
     X = cells.X.toarray()
@@ -198,6 +240,8 @@ def test_what_counts_cannot_do(cells):
         cohort_of(as_table(cells).assign(g7=0.5), counts=True)
     with pytest.raises(ValueError, match="needs raw counts.*layer"):
         cohort_of(AnnData(-cells.X, cells.obs), counts=True)
+    with pytest.raises(ValueError, match="'g7' has a missing"):
+        cohort_of(as_table(cells).assign(g7=lambda t: t["g7"].shift()), counts=True)
     with pytest.raises(ValueError, match="Sample 0 has no counts"):
         cohort_of(AnnData(cells.X.multiply(cells.obs[["file"]].to_numpy()).tocsr(), cells.obs))
     ours, theirs = cohort_of(cells), cohort_of(sequenced(np.random.default_rng(1)))

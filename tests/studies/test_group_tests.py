@@ -164,6 +164,7 @@ def test_false_alarms_for_a_share(share, scatter, paired):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The conclusion rests on")
 def test_a_confounder_is_adjusted_for():
     rng, ill, alarms = np.random.default_rng(0), np.arange(20) < 8, []
     for _ in range(150):
@@ -225,7 +226,7 @@ def test_samples_that_lack_a_population_are_left_out_and_counted():
     cohort = cohort_of(table, True)
     rows = cohort.test("ill", within="donor").by_population
     assert rows["left_out"].to_dict() == {"B": 3, "T": 0, "blasts": 5} and rows["pvalue"]["B"] == 1
-    assert np.isnan(rows["pvalue"]["blasts"]) and rows["share_adjusted"]["blasts"] <= 0.05
+    assert np.isnan(rows["pvalue"]["blasts"]) and rows["share_pvalue"]["blasts"] < 2 / 32
     with pytest.raises(ValueError, match="5 of the samples have two points of population 'blasts'"):
         cohort.test("ill", population="blasts")
 

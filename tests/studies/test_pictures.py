@@ -61,7 +61,7 @@ def clusters(n):
 def test_outliers_are_named_at_any_size(n, monkeypatch):
     X, names = clusters(n)
     if n > 1000:  # the eigenvectors would take too long
-        monkeypatch.setattr(_pictures, "_principal_coordinates", lambda G: (X[:, :2], np.ones(2) / 2))
+        monkeypatch.setattr(_pictures, "principal_coordinates", lambda G: (X[:, :2], np.ones(2) / 2))
     ax = draw_map(X @ X.T, names, None, None)
     shown = named(ax)
     assert shown >= set(names[:5])
