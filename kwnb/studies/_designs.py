@@ -212,7 +212,7 @@ class LinearModel(NamedTuple):
         return np.asarray(1 - self.nuisance.leverages() - (basis**2).sum(axis=1)).clip(1e-6)
 
 # %% ../../nbs/api/10_studies/02_designs.ipynb #2d386877
-MAX_SPLINE_COLUMNS = 10
+MAX_SPLINE_COLUMNS = 20
 
 
 def _spline(x: Floats, n_columns: int) -> Floats:
