@@ -87,6 +87,7 @@ class Pseudobulk(NamedTuple):
     dispersions: Floats  # φ, with a row a population
     genes: Names
     chosen: Indices  # the genes to test
+    by_name: Indices  # an order of all the genes that does not depend on the table's
     depths: Floats  # each sample's mean log₂ depth, relative to the cohort's in the same populations
 
     def of_population(self, population: int, present: Mask) -> Any:
@@ -134,7 +135,9 @@ def pseudobulk(data: LongTable, molecules: Molecules) -> Pseudobulk:
     logs -= (np.bincount(data.label_codes, logs) / np.bincount(data.label_codes).clip(1))[data.label_codes]
     relative = np.bincount(data.sample_codes, logs) / np.bincount(data.sample_codes)
     dispersions = (scatter.toarray() / totals.toarray().clip(1)).clip(1)
-    return Pseudobulk(sums, dispersions, molecules.genes, molecules.chosen, relative)
+    return Pseudobulk(
+        sums, dispersions, molecules.genes, molecules.chosen, _gene_ranks(molecules).argsort(), relative
+    )
 
 # %% ../../nbs/api/10_studies/05_counts.ipynb #a9214b6f
 def _are_normalised_counts(X: Floats) -> bool:

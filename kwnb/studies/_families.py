@@ -181,7 +181,7 @@ def _moment_tails(
 # %% ../../nbs/api/10_studies/07_families.ipynb #276bfd03
 def _gene_family(genes: Pseudobulk, cells: _Population, model: LinearModel) -> list[Family]:
     sums = genes.of_population(cells.code, cells.present)
-    expressed = np.flatnonzero(sums.sum(axis=0) >= min(5 * len(cells.sizes), 80))
+    expressed = genes.by_name[sums.sum(axis=0)[genes.by_name] >= min(5 * len(cells.sizes), 80)]
     if len(expressed) < 2 or not (chosen := np.isin(expressed, genes.chosen)).any():
         return []
     expressed_sums = sums[:, expressed].toarray()

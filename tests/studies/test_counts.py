@@ -169,6 +169,20 @@ def test_an_age_or_a_row_number_is_no_gene(cells, result, column):
     pd.testing.assert_frame_equal(cohort.test("treated").to_frame(), result.to_frame())
 
 
+def test_genes_with_equal_counts_get_the_same_pvalues_in_any_order():
+    cells = sequenced(np.random.default_rng(0), n_genes=2000, n_cells=20)
+    ours, theirs = (
+        cohort_of(x)
+        .test("treated", n_permutations=9)
+        .to_frame()
+        .dropna()
+        .astype({"feature": str, "population": str})
+        for x in (cells, cells[:, ::-1])
+    )
+    both = ours.merge(theirs, on=["population", "feature"])
+    assert len(both) > 1000 and np.allclose(both["pvalue_x"], both["pvalue_y"], atol=0)
+
+
 def test_a_few_columns_of_whole_numbers_are_measurements(cells):
     assert cohort_of(cells[:, :4]).features == ("g0", "g1", "g2", "g3")
 
