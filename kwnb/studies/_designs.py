@@ -354,7 +354,7 @@ class Design:
         units = units if self.unit and is_nested(self.sample_strata, units) else self.sample_strata
         for key in (self.interaction, *self.adjust):
             if not is_nested(units, joint_codes(self.samples, [key])):
-                raise Untestable(
+                raise ValueError(
                     f"With an interaction, {key!r} must have one value in each level of "
                     f"within={listed(self.within)} and in each unit, as a donor's sex or treatment arm has."
                 )

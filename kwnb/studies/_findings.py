@@ -95,9 +95,8 @@ def analyse(study: Study, populations: Sequence[int], labelled: bool) -> Analysi
             populations, Untestable("There are no features.")
         )
     else:
-        largest_first = sorted(
-            populations, key=lambda k: -study.counts[:, k].sum()
-        )  # so that threads end together
+        # The largest go first, so that the threads end together.
+        largest_first = sorted(populations, key=lambda k: -study.counts[:, k].sum())
         found = dict(zip(largest_first, parallel_map(partial(state_of, study), largest_first, "Populations")))
         states = {k: found[k] for k in populations}
     tested = [state for state in states.values() if isinstance(state, State)]

@@ -69,10 +69,8 @@ def _proportions(finding: Any, result: "GroupTest") -> str:
 def _change(finding: Any, result: "GroupTest", level: Hashable | None) -> str:
     """Say how a mean, a spread or a proportion changes, as the end of a sentence."""
     step = "day" if is_date(result._covariates.iloc[:, -1]) else "unit"
-    per_step, is_fold = (
-        f"per {step} of {result._facts.get('interaction', result.by)}",
-        np.isfinite(finding.log2_fold),
-    )
+    per_step = f"per {step} of {result._facts.get('interaction', result.by)}"
+    is_fold = np.isfinite(finding.log2_fold)
     times = f"{_fold(finding.log2_fold)} times as high " + (per_step if level is None else f"for {level}")
     if is_fold and finding.kind != "abundance":
         interval = f"95% interval {_fold(finding.low)} to {_fold(finding.high)}"
@@ -109,12 +107,8 @@ def _finding_sentences(result: "GroupTest") -> list[str]:
     significant = result._reported[result._reported["adjusted"] <= LEVEL]
     where = list(zip(significant["population"], significant["level"]))
     explained = {place for place, kind in zip(where, significant["kind"]) if kind in ("mean", "spread")}
-    named = significant.loc[
-        np.array(
-            [kind != "shape" or place not in explained for place, kind in zip(where, significant["kind"])],
-            bool,
-        )
-    ]
+    is_explained = np.array([place in explained for place in where], bool)
+    named = significant[(significant["kind"] != "shape") | ~is_explained]
     largest = named.sort_values("size", ascending=False, kind="stable")[: MAX_SENTENCES + 1]
     return first_sentences(
         [_sentence(row, result) for row in largest.itertuples()], len(significant), "largest"
@@ -125,7 +119,7 @@ def _limit_sentences(result: "GroupTest") -> list[str]:
     """Say what was allowed for, and what could not be tested."""
     sentences, findings, populations = [], result._findings, result._by_population
     if len(depths := findings[findings["kind"] == "depth"]) and depths["pvalue"].min() * len(depths) <= LEVEL:
-        sentences.append("The sequencing depth differs too. The test allowed for that, and it is no finding.")
+        sentences.append("The sequencing depth differs. The test allowed for that, and it is no finding.")
     if result._facts.get("data") == "labels alone":
         return ["The table has no features, so only abundances were tested."]
     if result.least_pvalue > LEVEL:

@@ -21,6 +21,7 @@ from kwnb.studies._designs import (
     Design,
     Untestable,
     averaging,
+    is_nested,
     levels_of,
     numbers_of,
     orthonormal_basis,
@@ -50,11 +51,8 @@ def _stray_tails(summaries: Summaries) -> Floats:
     regression = WeightedRegression(model, values, 1 / sizes)
     (X,), (inverse,), ((unexplained,),) = regression.permuted(np.arange(len(model.residual_predictor))[None])
     squares = (regression.residuals - X @ (inverse @ regression.residuals)) ** 2
-    totals, df = (
-        squares.sum(axis=0) + regression.variances.mean(),
-        regression.nuisance.degrees_of_freedom - X.shape[1] - 1,
-    )
-    if df < 1:
+    totals = squares.sum(axis=0) + regression.variances.mean()
+    if (df := regression.nuisance.degrees_of_freedom - X.shape[1] - 1) < 1:
         return np.ones(len(X))
     own = squares / unexplained[:, None]
     others = np.maximum((squares.sum(axis=0) - own) / df, regression.variances[:, None])
@@ -96,11 +94,9 @@ def _stray_samples(design: Design, summaries: Sequence[Summaries]) -> Indices:
 
 def _without_stray(design: Design, summaries: Sequence[Summaries]) -> Iterator[Alternative]:
     if summaries and len(stray := _stray_samples(design, summaries)):
-        names, it = listed(list(design.samples.index[stray])), "it" if len(stray) == 1 else "them"
+        noun, lies, it = ("sample", "lies", "it") if len(stray) == 1 else ("samples", "lie", "them")
         yield Alternative(
-            f"sample {names}, which lies far from the others"
-            if it == "it"
-            else f"samples {names}, which lie far from the others",
+            f"{noun} {listed(list(design.samples.index[stray]))}, which {lies} far from the others",
             f"With {it}",
             f"Without {it}",
             "Check for a fault, and leave out any sample that has one.",
@@ -142,6 +138,12 @@ def _with_confounders(design: Design) -> Iterator[Alternative]:
     samples = design.samples.copy()
     for key, rows in known.items():  # a sample with a gap is not used, but a design needs a value for it
         samples[key] = samples[key].array.take(np.where(rows, np.arange(len(rows)), rows.argmax()))
+    if design.interaction is not None:  # it can be adjusted only for what describes a whole unit
+        known = {
+            key: known[key]
+            for key in known
+            if is_nested(design.observation_codes, levels_of(samples[key])[0])
+        }
     pvalues = {key: _association(design, samples[key], rows) for key, rows in known.items() if rows.sum() > 3}
     suspects = sorted((key for key in pvalues if pvalues[key] <= LEVEL), key=pvalues.__getitem__)
     for key in suspects[:MAX_CONFOUNDERS]:

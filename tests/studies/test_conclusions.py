@@ -219,6 +219,15 @@ def test_a_dose_beside_its_logarithm_is_not_refused():
     assert measured(rng, np.zeros((15, 3)), dose=dose, log=np.log(dose)).test("dose").reference is None
 
 
+def test_what_varies_between_visits_is_no_confounder_of_an_interaction():
+    rng, after, drug = np.random.default_rng(0), np.arange(24) % 2 == 1, np.arange(24) < 12
+    sheet = {"donor": np.arange(24) // 2, "after": after, "drug": drug, "given": after & drug}
+    cohort = measured(rng, rng.normal(2 * (after & drug)[:, None], 0.2, (24, 3)), **sheet)
+    assert (
+        cohort.test("after", within="donor", interaction="drug").summary().startswith("There is a difference")
+    )
+
+
 def test_a_batch_that_coincides_with_the_groups_is_named():
     rng = np.random.default_rng(0)
     cohort = measured(rng, rng.normal(ILL[:, None], 0.2, (16, 3)), ill=ILL, run=np.where(ILL, "a", "b"))
