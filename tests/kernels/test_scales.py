@@ -47,7 +47,8 @@ def test_nor_does_it_get_a_unit_of_its_own(case, width):
 @pytest.mark.parametrize("low, high", [(1e7, 1e7 + 1), (5e6, 5e6 + 0.5), (7, 7 + 1e-12), (0, 1e-30)])
 def test_a_small_difference_that_is_real_is_kept(low, high):
     table = cells(low, high).drop(columns="x")
-    found = Cohort(table, sample="donor", scale="standard", kernel=Linear()).pairwise()
+    with pytest.warns(UserWarning, match="constant within every sample"):  # it is kept, as the only feature
+        found = Cohort(table, sample="donor", scale="standard", kernel=Linear()).pairwise()
     assert found.condensed == pytest.approx([2], rel=1e-3)
 
 

@@ -131,9 +131,10 @@ def test_six_pairs_show_a_shift_and_a_new_kernel_shows_the_saved_result(run, tmp
     assert any("image/png" in data for data in shown)
 
 
-def test_it_says_so_if_the_pairs_are_too_few(run, tmp_path):
+def test_four_pairs_show_a_mean_and_say_what_they_could_not_show(run, tmp_path):
     found, printed = run(paired_file(tmp_path, 4, shift=3))
-    assert "This design could not show a difference" in printed and found["findings"].empty
+    assert "could not show a change in spread or shape" in printed
+    assert found["findings"]["feature"].iloc[0] == "Lrp2"
 
 
 def test_a_unit_and_further_covariates_reach_the_test(run, tmp_path):
