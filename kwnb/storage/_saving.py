@@ -172,6 +172,8 @@ def _write_atlas(atlas: Atlas) -> dict[str, Any]:
     if atlas.kernel is not None and not same_value(atlas.kernel, atlas.kernel_):
         raise ValueError("its kernel was changed after it was fitted. Fit it again, or set the kernel back.")
     axes = fit.space.axes
+    if axes.landmarks.dtype == object:
+        raise ValueError("its points are not numbers. Keep the samples, and fit it again when it is needed.")
     return write_space(axes.kernel, Table(axes.landmarks, fit.columns)) | {
         "parameters": {
             "default_kernel": atlas.kernel is None,

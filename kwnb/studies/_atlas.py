@@ -264,6 +264,8 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     vector is the mean over the rest. Either way, `transform` returns `vectors_` for the fitted samples.
 
     An atlas holds none of the samples' rows: only averages of several, and the fitted samples' vectors.
+    The exception is a kernel of your own on strings, or on one column of whole numbers. Such points cannot
+    be averaged, so it keeps up to 3 × `rank` of them.
 
     Parameters
     ----------

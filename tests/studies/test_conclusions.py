@@ -340,6 +340,17 @@ def test_a_kernel_on_strings_or_ids_gives_distances_a_map_and_shape_but_no_mean(
     assert kwnb.Atlas(kernel=SharedLetters()).fit(cohort).vectors_.shape == atlas.vectors_.shape
 
 
+def test_a_saved_atlas_holds_its_ids_and_one_of_strings_is_refused(tmp_path):
+    ids, kernel = list(np.random.default_rng(0).integers(6, size=(6, 50))), SharedLetters()
+    kwnb.save(atlas := kwnb.Atlas(kernel=kernel).fit(ids), tmp_path / "ids")
+    loaded = kwnb.load(tmp_path / "ids", kernel=kernel)
+    assert set(loaded._state.space.axes.landmarks.ravel()) == set(range(6))
+    np.testing.assert_allclose(loaded.transform(ids), atlas.transform(ids))
+    words = [[kernel.WORDS[k] for k in sample] for sample in ids]
+    with pytest.raises(ValueError, match="its points are not numbers"):
+        kwnb.save(kwnb.Atlas(kernel=kernel).fit(words), tmp_path / "words")
+
+
 @pytest.mark.slow
 def test_many_levels_take_little_memory():
     import tracemalloc
