@@ -108,10 +108,8 @@ def _moments(data: LongTable, molecules: Molecules, depths: Floats) -> list[Any]
 
     def sums(task: slice) -> list[Any]:
         rows = order[task]
-        cells, (present, codes) = (
-            molecules.matrix[data.positions[rows]].astype(float),
-            np.unique(groups[rows], return_inverse=True),
-        )
+        cells = molecules.matrix[data.positions[rows]].astype(float)
+        present, codes = np.unique(groups[rows], return_inverse=True)
         plain, by_depth = _summing(codes, len(present)), _summing(codes, len(present), depths[rows])
         return [present, plain @ cells, plain @ cells.power(2), by_depth @ cells]
 

@@ -243,7 +243,8 @@ def _state(study: Study, cells: _Population, models: list[LinearModel]) -> State
         else cells.samples
     )
     embeddings = [
-        embed(x, study.kernel, study.seed, equal_rows=x is shifted) for x in (list(cells.samples), shifted)
+        embed(cells.samples, study.kernel, study.seed),
+        embed(shifted, study.kernel, study.seed, equal_rows=True),
     ]
     families, summaries = [], []
     for model in models:
