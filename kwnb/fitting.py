@@ -6,8 +6,10 @@
 __all__ = ['KernelGaussianMixture']
 
 # %% ../nbs/api/07_fitting.ipynb #6d5814fc
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state
 from sklearn.utils.extmath import randomized_svd
@@ -41,14 +44,17 @@ from kwnb._support import Floats, Indices, serial_blas, thread_limit
 from kwnb.kernels import (
     RBF,
     Kernel,
+    Linear,
+    TableKernel,
     check_column_order,
-    default_kernel,
     default_takes_vectors,
+    for_clustering,
     gram,
+    kernel_for_numbers,
     median_gamma,
     takes_vectors,
 )
-from kwnb.landmarks import principal_axes, rule_for_em
+from kwnb.landmarks import PrincipalAxes, principal_axes, rule_for_em
 from kwnb.mixtures import mixture_of
 
 # %% ../nbs/api/07_fitting.ipynb #13ca2dd4
@@ -76,10 +82,14 @@ def _started_from(scores: Floats, labels: Indices, rng: np.random.RandomState) -
     )
 
 # %% ../nbs/api/07_fitting.ipynb #09fbfb38
+def _trial_rows(n: int, size: int, rng: np.random.RandomState) -> Indices:
+    return np.asarray(rng.permutation(n)[: max(2000, 50 * size)])
+
+
 def _best_em(
     kernel: Kernel, points: Points, scores: Floats, size: int, n_init: int, rng: np.random.RandomState
 ) -> GaussianMixture:
-    rows = rng.permutation(len(points))[: max(2000, 50 * size)]
+    rows = _trial_rows(len(points), size, rng)
     trial = scores[rows]
     models = [
         GaussianMixture(size, n_init=n_init, init_params=start, random_state=rng)
@@ -96,6 +106,62 @@ def _random_state(seed: Seed | np.random.RandomState) -> np.random.RandomState:
     if seed is None or isinstance(seed, np.random.Generator):
         seed = int(np.random.default_rng(seed).integers(2**32))
     return cast(np.random.RandomState, check_random_state(seed))
+
+# %% ../nbs/api/07_fitting.ipynb #1928b8df
+class _Model(NamedTuple):
+    axes: PrincipalAxes
+    em: GaussianMixture
+
+
+@thread_limit(None)
+def _scores(axes: PrincipalAxes, points: Points) -> Floats:
+    return np.asarray(axes.scores(points) / np.sqrt(max(axes.variances.sum(), 1e-300)))
+
+
+def _fit(
+    size: int, n_axes: int, n_init: int, rng: np.random.RandomState, kernel: Kernel, points: Points
+) -> _Model:
+    """Fit to points whose equal rows are adjacent."""
+    rows = points.reshape(len(points), -1)  # objects have no columns
+    starts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
+    weights = np.diff(starts, append=len(points)) / len(points)
+    axes = principal_axes(kernel, points[starts], weights, n_axes, rule_for_em(n_axes))
+    return _Model(axes, _best_em(kernel, points, _scores(axes, points), size, n_init, rng))
+
+# %% ../nbs/api/07_fitting.ipynb #271608bb
+def _normalised_cut(graph: Any, labels: Indices, size: int) -> float:
+    members = np.eye(size)[labels]
+    edges = members.T @ ((graph + graph.T) @ members)
+    return float(size - (edges.diagonal() / edges.sum(axis=1).clip(1)).sum())
+
+# %% ../nbs/api/07_fitting.ipynb #f29d0482
+GAMMA_FACTORS = (1, 4, 16, 32, 64, 128, 256, 512)
+
+
+def _least_cut(
+    linear: _Model, fit: Callable[[Kernel, Points], _Model], points: Floats, rng: np.random.RandomState
+) -> _Model:
+    size = linear.em.n_components
+    trial = points[np.sort(_trial_rows(len(points), size, rng))]
+    distinct = np.unique(trial, axis=0)  # or a point's neighbours could all be its own copies
+    if not 1 < size < len(distinct):
+        return linear
+    n_neighbours = min(10, len(distinct) // size // 2 + 1)
+    graph = kneighbors_graph(distinct - np.median(distinct, axis=0), n_neighbours, mode="distance")
+    spacing = np.median(graph.max(axis=1).toarray()) ** 2
+
+    def cut(model: _Model) -> float:
+        return _normalised_cut(graph.sign(), model.em.predict(_scores(model.axes, distinct)), size)
+
+    best, least, gamma = linear, cut(linear), median_gamma(Table(trial), check_scales=False)
+    for factor in GAMMA_FACTORS:
+        if not least or factor * gamma * spacing > 8:
+            break
+        if (found := cut(model := fit(RBF(factor * gamma), trial))) < least:
+            best, least = model, found
+    if best is not linear:
+        best.em.fit(_scores(best.axes, points))
+    return best
 
 # %% ../nbs/api/07_fitting.ipynb #b7dd63c7
 def _hashed(values: NDArray[Any]) -> NDArray[np.uint64]:
@@ -144,15 +210,15 @@ def _by_first_appearance(responsibilities: Floats) -> Indices:
 class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     """Find sub-populations without labels: a Gaussian mixture on leading kernel principal components.
 
-    To compare samples, give them one `kernel`. If the fit cuts across touching or curved groups, use a
-    narrower one.
+    By default it tries the linear kernel and RBF kernels of several widths, and keeps the fit that separates
+    the fewest near neighbours. So it finds ellipses of unequal sizes, and rings and crescents too.
 
     Parameters
     ----------
     n_components : int
         How many populations to find, K.
     kernel : Kernel, optional
-        The default is `RBF.from_data(X)`.
+        If given, it is the only one that is tried. To compare samples' `mixture_`, give them one kernel.
     n_features : int
         How many principal components EM uses. They are found on at most max(500, 4 × n_features) landmarks.
     n_init : int
@@ -168,7 +234,8 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     mixture_ : Mixture
         In the whole feature space, from the soft responsibilities; its names are what `predict` returns.
     kernel_ : Kernel
-        The one that was given, or chosen.
+        That of `mixture_`. The default is `RBF.from_data(X)`, or `TableKernel.from_data(X)` where a few
+        columns are far wider than the rest. In that case the search rescales the columns too.
 
     See Also
     --------
@@ -186,8 +253,8 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     --------
     >>> import kwnb
     >>> from sklearn.datasets import make_circles
-    >>> X, ring = make_circles(300, noise=0.05, factor=0.3, random_state=0)
-    >>> model = kwnb.KernelGaussianMixture(2, kernel=kwnb.RBF(5), random_state=0).fit(X)
+    >>> X, ring = make_circles(300, noise=0.04, factor=0.5, random_state=0)
+    >>> model = kwnb.KernelGaussianMixture(2, random_state=0).fit(X)
     >>> len(set(zip(ring, model.predict(X))))  # each ring is one component
     2
     >>> model.mixture_.weights.round(1).tolist()
@@ -226,22 +293,22 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
                 f"n_components={size} needs at least {max(size, 2)} distinct points; X has {len(distinct)} "
                 f"among n_samples={len(table.points)}."
             )
-        kernel = self.kernel or default_kernel(table)
-        # `RBF.from_data` depends a little on the order of the columns, so EM applies it to the sorted ones.
-        em_kernel = self.kernel or RBF(median_gamma(Table(sorted_points), check_scales=False))
+        kernel = self.kernel or kernel_for_numbers(table)
         as_given = distinct if order is None else distinct.take(order.argsort(), axis=1)
-        self._like = Table(as_given[:1].copy(), table.columns)
-        self._columns = order if kernel._is_built_in else None  # the order in which the kernel gets them
-        self._axes = principal_axes(
-            em_kernel, self._arranged(as_given), repeats / repeats.sum(), n_axes, rule_for_em(n_axes)
+        points, self._like = (
+            as_given.repeat(repeats.astype(np.intp), axis=0),
+            Table(as_given[:1].copy(), table.columns),
         )
-        points = as_given.repeat(repeats.astype(np.intp), axis=0)
-        scores = self._scaled_scores(points)
+        self._columns = order if self.kernel is None or kernel._is_built_in else None
+        self._rescaling = None
+        if self.kernel is None and isinstance(kernel, TableKernel):
+            self._rescaling = for_clustering([Sample.from_table(Table(self._arranged(points)))], {})
+        arranged, rng = self._arranged(points), _random_state(self.random_state)
+        fit = partial(_fit, size, n_axes, n_init, rng)
         with serial_blas(), threadpool_limits(1, "openmp"):  # the trials are too small for threads
-            self._em = _best_em(
-                em_kernel, self._arranged(points), scores, size, n_init, _random_state(self.random_state)
-            )
-        responsibilities = self._em.predict_proba(scores)
+            self._density = fit(self.kernel or Linear(), arranged)
+            self._model = self._density if self.kernel else _least_cut(self._density, fit, arranged, rng)
+        responsibilities = self._model.em.predict_proba(_scores(self._model.axes, arranged))
         self._components = _by_first_appearance(responsibilities)
         sample = Sample.from_table(
             Table(points, table.columns), responsibilities[:, self._components], tuple(range(size))
@@ -256,25 +323,26 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def fit_predict(self, X: Any, y: Any = None) -> Indices:
         """Fit, and return each row's likeliest component: shape (n,). Omitted rows get −1."""
         sample = read_sample(X, vectors=takes_vectors(self.fit(X).kernel_), nan_policy=self.nan_policy)
-        return sample.padded(self._responsibilities(self._scaled_scores(sample.table.points)).argmax(axis=1))
+        return sample.padded(self._responsibilities(self._arranged(sample.table.points)).argmax(axis=1))
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the responsibilities for each row of X: shape (n, K), with rows that sum to 1."""
-        return self._responsibilities(self._scores(X))
+        return self._responsibilities(self._read(X))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean log-likelihood of X's principal components. Compare it only as you would `bic`."""
-        scores = self._scores(X)
-        return float(self._em.score(scores))
+        points = self._read(X)
+        return float(self._density.em.score(_scores(self._density.axes, points)))
 
     def bic(self, X: Any) -> float:
         """Return the Bayesian information criterion on X; lower is better.
 
-        Compare it only at one kernel and n_features. Kernel features are seldom Gaussian, so it tends to
-        favour too many components.
+        Compare it only at one `kernel` and `n_features`. Likelihoods under different kernels do not compare,
+        so by default it is that of the linear kernel's fit, whichever fit gives the labels. It counts
+        Gaussians, and a curved population takes several.
         """
-        scores = self._scores(X)
-        return float(self._em.bic(scores))
+        points = self._read(X)
+        return float(self._density.em.bic(_scores(self._density.axes, points)))
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """Apply scikit-learn's checks of shape and names, which its tools expect of an estimator."""
@@ -286,21 +354,17 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             X = X.iloc[:, order]
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
-    def _scores(self, X: Any) -> Floats:
+    def _read(self, X: Any) -> Points:
         check_is_fitted(self, "mixture_")
-        return self._scaled_scores(
-            read_queries(self._validated(X, False) if takes_vectors(self.kernel_) else X, self._like)
+        checked = self._validated(X, False) if takes_vectors(self.kernel_) else X
+        return self._arranged(read_queries(checked, self._like))
+
+    def _responsibilities(self, points: Points) -> Floats:
+        return np.asarray(
+            self._model.em.predict_proba(_scores(self._model.axes, points))[:, self._components]
         )
 
-    def _responsibilities(self, scores: Floats) -> Floats:
-        return np.asarray(self._em.predict_proba(scores)[:, self._components])
-
     def _arranged(self, points: Points) -> Points:
-        """Return the points with their columns in the order that the kernel was given them."""
-        return points if self._columns is None else points.take(self._columns, axis=1)
-
-    @thread_limit(None)
-    def _scaled_scores(self, points: Points) -> Floats:
-        """Scale the scores to a total variance of 1, so that EM's ridge means the same for any kernel."""
-        scores = self._axes.scores(self._arranged(points))
-        return np.asarray(scores / np.sqrt(max(self._axes.variances.sum(), 1e-300)))
+        """Return the points with their columns in the order, and on the scale, that the fit saw."""
+        points = points if self._columns is None else points.take(self._columns, axis=1)
+        return points if self._rescaling is None else self._rescaling._encoding(points, gaps=False)

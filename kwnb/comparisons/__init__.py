@@ -11,10 +11,12 @@ from kwnb.comparisons._comparison import Comparison as Comparison, Settings as S
 from kwnb.comparisons._dependence import (
     Dependence as Dependence,
     dependence as dependence,
+    in_time_order as in_time_order,
     warn_of_dependence as warn_of_dependence,
 )
 from kwnb.comparisons._distance_test import cluster_pooled as cluster_pooled
 from kwnb.comparisons._estimates import (
+    DEPENDENT as DEPENDENT,
     Estimate as Estimate,
     estimate as estimate,
     estimate_from_ranks as estimate_from_ranks,

@@ -18,8 +18,8 @@ from kwnb._inputs import IndexedSample, Names, Sample, Table, count, row_ranks
 from kwnb._support import GREY, Indices, axes, card, colour, lazy, serial_blas, thread_limit, warn
 from kwnb._testing import COLUMNS, LEVEL, Splits, significant_rows
 from kwnb.comparisons._combined_test import Evidence, Pair, adjusted, proportion_evidence, row_evidence
-from kwnb.comparisons._dependence import CopySearch, in_time_order, warn_of_repeated_rows
-from kwnb.comparisons._estimates import DEPENDENT, Estimate, unlabelled_estimate
+from kwnb.comparisons._dependence import CopySearch, in_time_order, n_repeats, warn_of_repeated_rows
+from kwnb.comparisons._estimates import DEPENDENT, DUPLICATED, Estimate, unlabelled_estimate
 from kwnb.comparisons._minibatches import DebiasedCost, Minibatches, debiased_cost, satterthwaite
 from kwnb.comparisons._reports import (
     by_feature,
@@ -222,8 +222,8 @@ class Comparison:
     def estimate(self) -> Estimate:
         """How far apart the two distributions are, as in `kwnb.estimate`.
 
-        It is a `ValueError` if the batch has under twice `block_size` rows. Near copies get a warning. Rows
-        that depend on each other get no interval.
+        It is a `ValueError` if the batch has under twice `block_size` rows. Near copies, and rows that
+        depend on each other, get no interval.
         """
         estimate = self._estimate
         if self._beyond_reach:
@@ -418,9 +418,9 @@ class Comparison:
             cost = debiased_cost(first.minibatches, 0, self._minibatches, 0, m)
             copies = first.copies.check(self._minibatches.shuffled, self._name)
         error, df = satterthwaite(np.array(cost.variances), np.array(cost.n_minibatches))
-        return Measured(
-            cost, self._checked(unlabelled_estimate(cost.value, error, df, m, first.kernel, sizes)), *copies
-        )
+        estimate = self._checked(unlabelled_estimate(cost.value, error, df, m, first.kernel, sizes))
+        duplicated = copies[1] or any(map(n_repeats, (first.minibatches, self._minibatches)))
+        return Measured(cost, estimate._without_interval(DUPLICATED) if duplicated else estimate, *copies)
 
     def _checked(self, estimate: Estimate) -> Estimate:
         return (

@@ -16,7 +16,7 @@ from scipy.special import ndtri
 from scipy.stats import hypergeom
 
 from kwnb._inputs import Points, Sample, Table, listed
-from kwnb._support import Floats, Indices, blocks, parallel_map, warn
+from kwnb._support import Floats, Indices, Mask, blocks, parallel_map, warn
 from kwnb.comparisons._minibatches import DebiasedTransport, Minibatches, half_width
 from kwnb.kernels import Kernel, squared_distances
 
@@ -118,7 +118,7 @@ def _near_copy_score(x: Minibatches, y: Minibatches) -> float:
     return max(CopySearch(first, x.kernel, 128).excess(second)[1] for first, second in ((a, b), (b, a)))
 
 # %% ../../nbs/api/09_comparisons/02_dependence.ipynb #2e8e9d1d
-def _repeats(x: Minibatches) -> int:
+def n_repeats(x: Minibatches) -> int:
     """Return a number of times that more rows occur than independent draws allow, or 0 if there is none."""
     f = np.append(np.bincount(x.counts), 0)
     k = np.flatnonzero(np.arange(len(f)) * f >= x.sizes.sum() / 5)
@@ -143,7 +143,7 @@ def _is_resampled(x: Minibatches, other: Minibatches) -> bool:
 def warn_of_repeated_rows(samples: Mapping[Any, Minibatches], other: Minibatches | None = None) -> None:
     """Warn of repeats in these samples. `other` is one more sample that they are compared with."""
     high = "The estimate needs independent rows, and reads too high for these."
-    if repeated := {name: k for name, x in samples.items() if (k := _repeats(x))}:
+    if repeated := {name: k for name, x in samples.items() if (k := n_repeats(x))}:
         warn(
             f"Many rows of {listed(list(repeated))} are repeated exactly {min(repeated.values())} times, as "
             f"when a file is read more than once. {high} Drop the duplicates."
@@ -184,14 +184,14 @@ def fading_score(Z: Floats, labels: Indices) -> float:
     return float(self_normalised(gaps[(labels[1:-3] == labels[:-4]) & (labels[4:] == labels[:-4])]))
 
 
-def in_time_order(sample: Sample) -> bool:
+def in_time_order(sample: Sample, n_sigmas: float = N_SIGMAS) -> bool:
     """Tell whether rows depend on their neighbours, in the columns that the sample is not sorted by."""
     if sample.source.dtype == object or len(sample) < 16:
         return False
     rows = consecutive_rows(sample, int(np.clip(2**17 // sample.source[:1].size, 256, 2048)))
     steps = np.diff(X := rows.points(), axis=0)
     X = X[:, (steps > 0).any(axis=0) & (steps < 0).any(axis=0)]
-    return fading_score(X / (abs(steps).max() or 1), rows.membership) > N_SIGMAS
+    return fading_score(X / (abs(steps).max() or 1), rows.membership) > n_sigmas
 
 # %% ../../nbs/api/09_comparisons/02_dependence.ipynb #b114f079
 class Dependence(NamedTuple):
@@ -212,11 +212,11 @@ def dependence(x: Minibatches, y: Minibatches, found: DebiasedTransport) -> Depe
     return Dependence(*estimate, found.copies, *_shared_rows(x, y), _near_copy_score(x, y))
 
 
-def warn_of_dependence(samples: Mapping[Any, Minibatches], found: Floats) -> None:
-    """Warn of rows or samples that are not independent. A column of `found` is a pair's `Dependence`."""
+def warn_of_dependence(samples: Mapping[Any, Minibatches], found: Floats) -> Mask:
+    """Warn of rows that are not independent, and mark those pairs. A column of `found` is a `Dependence`."""
     warn_of_repeated_rows(samples)
     if len(samples) < 2:
-        return
+        return np.zeros(0, bool)
     squared, errors, degrees_of_freedom, copies, n_shared, shared_scores, near_copy_scores = found
     pairs = list(combinations(samples, 2))
     limit = -ndtri(3e-5 / len(pairs))  # a z-score of 4 for one pair
@@ -250,3 +250,5 @@ def warn_of_dependence(samples: Mapping[Any, Minibatches], found: Floats) -> Non
         if (shown & unreported).any():
             warn(message.format(listed(list(compress(pairs, shown & unreported)))))
         unreported &= ~shown
+    repeated = {name for name, x in samples.items() if n_repeats(x)}
+    return np.asarray((~unreported | [not repeated.isdisjoint(pair) for pair in pairs]) & (copies == 0))

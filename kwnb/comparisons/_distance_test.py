@@ -49,7 +49,9 @@ from kwnb.distances import CostTable
 from kwnb.gaussians import Pairs, subtract_cross_term
 from kwnb.kernels import (
     Kernel,
+    TableKernel,
     default_takes_vectors,
+    for_clustering,
     prepared,
     takes_tables,
 )
@@ -302,7 +304,7 @@ def cluster_pooled(
     *samples : arrays or DataFrames of shape (n, d), or lists of points for your own kernel
     n_clusters : int
     kernel : Kernel, optional
-        The default is as in `two_sample_test`.
+        The default is as in `two_sample_test`, but it rescales a number without closing the gaps in it.
 
     Returns
     -------
@@ -326,13 +328,16 @@ def cluster_pooled(
     checked = read_samples(
         samples, vectors=default_takes_vectors(kernel), mixed=takes_tables(kernel), nan_policy=nan_policy
     )
-    kernel, checked, _ = prepared(checked, [f"sample {k}" for k in range(len(checked))], kernel)
-    table = stacked([sample.table for sample in checked])
+    names = [f"sample {k}" for k in range(len(checked))]
+    chosen, encoded, _ = prepared(checked, names, kernel)
+    if kernel is None and isinstance(chosen, TableKernel):
+        chosen, encoded, _ = prepared(checked, names, for_clustering(checked, chosen._left_out))
+    table = stacked([sample.table for sample in encoded])
     order = canonical_order(table)
     if count(n_clusters, "n_clusters") > len(order):
         raise ValueError(f"n_clusters must be at most the number of points, {len(order)}; got {n_clusters}.")
     table = table.take(order)
-    scores, _ = _kernel_pca(kernel._inner, table, max(32, n_clusters))
+    scores, _ = _kernel_pca(chosen._inner, table, max(32, n_clusters))
     model = KMeans(n_clusters, n_init=10, random_state=np.random.default_rng(random_state).integers(2**32))
     with threadpool_limits(1, "openmp"):  # OpenMP's threads would hang a forked child
         clusters = model.fit_predict(scores)

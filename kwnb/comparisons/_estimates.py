@@ -243,6 +243,10 @@ DEPENDENT = (
     "too high and has no interval. Take rows that lie far apart, or one for each unit. If the rows are "
     "independent and merely sorted, shuffle them."
 )
+DUPLICATED = (
+    "Many rows are repeated, or the samples share or copy each other's, so the estimate is biased and has no "
+    "interval. Remove the duplicates, or compare with held-out rows."
+)
 
 
 def check_labels(samples: Sequence[Sample]) -> None:
@@ -273,9 +277,9 @@ def estimate_from_ranks(
     if order[0] == 1:  # Y was taken first
         x, y, found = y, x, found.transposed()
     warn_of_small_populations({"X": x, "Y": y}, m)
-    if not found.copies:  # a sample against itself is at 0, as it should be
-        warn_of_dependence({"X": x, "Y": y}, np.transpose([signs]))
-    return Estimate(
+    # A sample against itself is at 0, as it should be.
+    duplicated = not found.copies and warn_of_dependence({"X": x, "Y": y}, np.transpose([signs])).item()
+    result = Estimate(
         found.squared,
         found.standard_error,
         m,
@@ -284,6 +288,7 @@ def estimate_from_ranks(
         _sizes=sizes,
         _entries=_plan_entries(found, x.names, y.names),
     )
+    return result._without_interval(DUPLICATED) if duplicated else result
 
 # %% ../../nbs/api/09_comparisons/03_estimates.ipynb #5b6071be
 def estimate(
@@ -311,7 +316,7 @@ def estimate(
 
     The time is linear in the points and in the features. Arrays are read a few rows at a time, so
     float32 and memory-mapped ones are not copied. A sample against its own copy gives exactly 0.
-    Shared rows, near copies and repeated rows get a warning. Rows in time order get no interval.
+    Shared rows, near copies, a file that was read twice and rows in time order get no interval.
 
     Parameters
     ----------

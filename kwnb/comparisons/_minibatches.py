@@ -77,7 +77,7 @@ class MeanCost(NamedTuple):
 
 def _mean_cost(minibatch: Indices, partner: Indices, costs: Floats) -> MeanCost:
     n = int(minibatch.max()) + 1
-    keys, distinct = np.unique(partner * n + minibatch, return_index=True)
+    keys, distinct = np.unique(partner.astype(np.int64) * n + minibatch, return_index=True)
     i, values = keys % n, costs[distinct]
     wanted = keys - i + (i + 1) % n  # the same partner, with the next minibatch
     places = keys.searchsorted(wanted) % len(keys)
@@ -142,7 +142,7 @@ class Minibatches:
             second, first, costs = self.between(y, x, m, target)
             return MinibatchPairs(first, second, costs)
         width = min(n_y, max(8, math.ceil(target / n_x)))
-        starts = np.arange(n_x) * n_y // n_x if width < n_y else np.zeros(n_x, np.intp)
+        starts = np.arange(n_x, dtype=np.int64) * n_y // n_x if width < n_y else np.zeros(n_x, np.intp)
         return self._pairs(x, y, m, starts, width)
 
     def _pairs(self, x: Sample, y: Sample, m: int, starts: Indices, width: int) -> MinibatchPairs:
@@ -308,6 +308,22 @@ def _weight_noise(x: Minibatches, y: Minibatches, costs: Floats, plug_in: float)
     widening = min(abs(full_bias), MAX_WIDENING * deviation)
     return bias, (_widened_for_rare_populations(deviation, x, y, costs) + widening) ** 2
 
+# %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #a0ed6ddf
+def _selection_bias(
+    x: Minibatches, y: Minibatches, costs: Floats, found: Mapping[Entry, DebiasedCost]
+) -> float:
+    """Bootstrap the bias, which is negative, due to choosing the plan on noisy costs."""
+    if 1 in costs.shape:
+        return 0.0
+    deviations = np.zeros(costs.shape)
+    for entry, cost in found.items():
+        deviations[entry] = np.nan_to_num(math.sqrt(cost.between.noise / cost.between.n_pairs))
+    noise = deviations * np.random.default_rng([x.seed, y.seed]).normal(size=(12, *costs.shape))
+    plain, *noisy = (
+        np.vdot(_plan(x.sizes, y.sizes, C), C) for C in (costs, *(costs + noise), *(costs - noise))
+    )
+    return float(np.mean(noisy) - plain) / (math.sqrt(2) - 1)
+
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #56f8d529
 class DebiasedTransport(NamedTuple):
     """D_m between two samples, and the plan between their populations that gives it."""
@@ -351,6 +367,7 @@ def debiased_transport(x: Minibatches, y: Minibatches, block_size: int) -> Debia
     plan, costs, found = _plan_and_costs(x, y, m, [(k, k) for k in range(len(m)) if copies])
     plug_in = float(np.vdot(plan, costs))
     bias, variance = _weight_noise(x, y, costs, plug_in)
+    bias += _selection_bias(x, y, costs, found)
     errors_x, errors_y = np.zeros(len(x.sizes)), np.zeros(len(y.sizes))
     for (i, j), cost in found.items():
         errors_x[i] += plan[i, j] * math.sqrt(cost.variances[0])

@@ -58,7 +58,10 @@ def _explaining_stretch(Z: Floats, keys: list[Floats]) -> float:
         return 0.0
     # A key whose values are nearly all distinct is cut into 32 ranges.
     steps = [
-        np.arange(len(x)) * 32 // len(x) if len(np.unique(x)) > len(x) / 8 else np.nan_to_num(x) for x in keys
+        np.arange(len(x), dtype=np.int64) * 32 // len(x)
+        if len(np.unique(x)) > len(x) / 8
+        else np.nan_to_num(x)
+        for x in keys
     ]
     stretches = np.append(0, np.diff(steps, axis=1).any(axis=0).cumsum())
     residuals = Z - pd.DataFrame(Z).groupby(stretches).transform("mean").to_numpy() if Z.size else Z

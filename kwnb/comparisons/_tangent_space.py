@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #8b916c87
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ import pandas as pd
 
 from kwnb._inputs import Names, Sample, Seed, Table, pooled_subsample, row_ranks
 from kwnb._support import Floats, Indices, parallel_map, parallel_sum
-from kwnb.kernels import Kernel, evenly_spaced_rows, has_means
+from kwnb.kernels import RBF, Kernel, TableKernel, encoded_table, evenly_spaced_rows, has_means
 from kwnb.landmarks import PrincipalAxes, averaged_centres, rotated_to_principal, spanning_axes
 
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #c469cd98
@@ -68,6 +68,13 @@ class TangentSpace:
         vectors = sums[:, :-1] / sizes[:, None]
         scatter = (sums[:, -1] / sizes - np.einsum("ij,ij->i", vectors, vectors)).clip(0)
         return vectors, scatter / np.where(sizes > 1, sizes - 1, np.nan)
+
+    def moments(self, vector: Floats) -> tuple[Floats, Floats]:
+        """Return the mean and the covariance of the scores of the sample that has this vector."""
+        (i, j, weights), rank = _triangle(self.axes.variances), len(self.axes.variances)
+        products = np.empty((rank, rank))
+        products[i, j] = products[j, i] = vector[rank:] / weights
+        return vector[:rank], products - np.outer(vector[:rank], vector[:rank])
 
     def witness(self, difference: Floats) -> tuple[Floats, Floats]:
         """Return a and the symmetric B for which ⟨difference, ψ⟩ = a·z + ½ zᵀBz."""
@@ -124,7 +131,7 @@ def fit_tangent_space(
     rows = subsample.points.reshape(len(subsample.points), -1)  # objects have no columns
     distinct = subsample.points[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))]
     if has_means(kernel, distinct):
-        span = spanning_axes(kernel, averaged_centres(distinct, rank, np.random.default_rng(seed)))
+        span = spanning_axes(kernel, averaged_centres(kernel, distinct, rank, np.random.default_rng(seed)))
     else:
         span = spanning_axes(kernel, distinct[evenly_spaced_rows(len(distinct), 3 * rank)])
     moments = _pooled_moments(span, samples, weights)
@@ -165,6 +172,12 @@ def _permutation_slopes(
 def _importances(space: TangentSpace, differences: Floats, points: Floats) -> Floats:
     """Sum each feature's squared slope over these differences between vectors, and scale to sum to 1."""
     axes, witnesses = space.axes, [space.witness(u) for u in differences]
+    if isinstance(kernel := axes.kernel, TableKernel):  # a slope along a raw column would depend on its unit
+        landmarks, encoded = (encoded_table(kernel, Table(X)).points for X in (axes.landmarks, points))
+        inner = TangentSpace(replace(axes, kernel=RBF(kernel.gamma), landmarks=landmarks))
+        return np.bincount(
+            kernel._encoding.owners, _importances(inner, differences, encoded), points.shape[1]
+        )
     z, slopes, known = axes.scores(points), np.zeros(points.shape[1]), True
     for a, B in witnesses:
         found = axes.gradients(points, a + z @ B)

@@ -8,7 +8,9 @@ __all__ = ['Kernel', 'Laplace', 'Linear', 'Matern', 'Polynomial', 'RBF', 'TableK
 # %% ../../nbs/api/01_kernels/00_overview.ipynb #3d5d0624
 from kwnb.kernels._defaults import (
     default_kernel as default_kernel,
+    for_clustering as for_clustering,
     is_skewed as is_skewed,
+    kernel_for_numbers as kernel_for_numbers,
     prepared as prepared,
     read_summarised as read_summarised,
     regression_kernel as regression_kernel,
@@ -69,12 +71,12 @@ from kwnb.kernels._means import (
     squared_distances as squared_distances,
 )
 from kwnb.kernels._scales import (
+    changed_constants as changed_constants,
     column_ranges as column_ranges,
     extreme_entries as extreme_entries,
     median_gamma as median_gamma,
     robust_scales as robust_scales,
     scaling as scaling,
-    warn_if_a_constant_changed as warn_if_a_constant_changed,
     warn_of_extreme_entries as warn_of_extreme_entries,
 )
 from kwnb.kernels._table_kernel import (

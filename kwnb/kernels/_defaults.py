@@ -10,6 +10,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from kwnb._inputs import Names, NanPolicy, Points, Sample, Table, pooled_subsample, read_sample, row_ranks
 from kwnb._support import Floats, Indices, warn
@@ -20,6 +21,7 @@ from kwnb.kernels._scales import (
     column_ranges,
     median_gamma,
     robust_scales,
+    typical_rows,
     warn_of_extreme_entries,
     wide_columns,
 )
@@ -84,6 +86,12 @@ def prepared(
     if ranks is None:
         warn_if_too_narrow(kernel._inner, _subsample(encoded, ranks := row_ranks(encoded)).points)
     return Prepared(kernel, encoded, ranks)
+
+# %% ../../nbs/api/01_kernels/07_defaults.ipynb #d4b0bc95
+def kernel_for_numbers(table: Table) -> RBF | TableKernel:
+    if wide_columns(table, subsample := typical_rows(table)):
+        return fit_table_kernel([Sample.from_table(table)], {})[0]
+    return RBF(median_gamma(Table(subsample), check_scales=False))
 
 # %% ../../nbs/api/01_kernels/07_defaults.ipynb #a9684ac1
 def with_gaps(kernel: Any, sample: Sample) -> TableKernel:
@@ -158,3 +166,20 @@ def regression_kernel(
         return scaled_kernel(kernel.gamma, table.columns, [1.0] * len(knots), knots) if any(knots) else kernel
     gamma = median_gamma(Table((points / scales).compress(varying, axis=1)))
     return scaled_kernel(gamma, table.columns, scales.tolist(), knots)
+
+# %% ../../nbs/api/01_kernels/07_defaults.ipynb #faf80c91
+def _cluster_scale(ordered: Floats) -> float:
+    gaps = pdist(ordered[:: len(ordered) // 500 + 1, None], "cityblock")
+    return float(min(ordered.std(), 3 * np.quantile(gaps[gaps > 0], 0.1) / 0.178 if gaps.any() else np.inf))
+
+
+def for_clustering(samples: Sequence[Sample], left_out: dict[int, str]) -> TableKernel:
+    """Fit a table kernel that keeps the gaps in these samples' numbers."""
+    known = {}
+    for k in range(samples[0].source.shape[1]):
+        values = np.concatenate([x.column(k) for x in samples])
+        values, is_number = np.sort(values[np.isfinite(values)]), not any(x.levels_of(k) for x in samples)
+        if is_number and len(values) and len(normal_knots(values)) > 2:
+            centre = float(values[len(values) // 2])
+            known[k] = Column(((centre, 0.0), (centre + _cluster_scale(values), 1.0)))
+    return fit_table_kernel(samples, left_out, known)[0]

@@ -64,9 +64,9 @@ def _warn_of_wide_columns(table: Table, subsample: Floats) -> None:
         wide, narrow = ([table.columns[k] if table.columns else k for k in part.tolist()] for part in parts)
         warn(
             f"Over 99% of the squared distances between points comes from {_named(wide)}, so a kernel "
-            f"chosen from them barely sees {_named(narrow)}. Put the columns on one scale, as TableKernel "
-            'does, and Cohort with scale="standard". If their units are as you mean them, pass a kernel of '
-            "your own choosing, such as RBF(gamma)."
+            f"chosen from them barely sees {_named(narrow)}. Leave the kernel to kwnb, or use "
+            "TableKernel.from_data, which puts the columns on one scale. If their units are as you mean "
+            "them, choose a width yourself, with RBF(gamma)."
         )
 
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #d1969c83
@@ -129,18 +129,23 @@ def _median_squared_distance(X: Floats) -> float:
     return float(squared[: (len(squared) + 1) // 2].max() + squared[middle]) / 2
 
 
-def median_gamma(table: Table, *, check_scales: bool = True) -> float:
-    """Return 1 / the median non-zero squared distance among at most 1,000 rows.
-
-    With `check_scales`, warn if a few columns dominate those distances.
-    """
+def typical_rows(table: Table) -> Floats:
+    """Take at most 1,000 rows, which are not all equal unless the table's are."""
     rows, weights = distinct_rows(Table(table.points))
     size = min(len(table.points), 1000)
     subsample = rows[systematic_sample(weights, size)]
-    if not (varying := column_ranges(subsample) > 0).any():  # one row is so common that it hid all others
+    if not column_ranges(subsample).any():  # one row is so common that it hid all others
         subsample = rows[np.linspace(0, len(rows) - 1, min(len(rows), size)).astype(np.intp)]
-        varying = column_ranges(subsample) > 0
-    if not varying.any():
+    return np.asarray(subsample)
+
+
+def median_gamma(table: Table, *, check_scales: bool = True) -> float:
+    """Return 1 / the median non-zero squared distance among the typical rows.
+
+    With `check_scales`, warn if a few columns dominate those distances.
+    """
+    subsample = typical_rows(table)
+    if not (varying := column_ranges(subsample) > 0).any():
         raise ValueError("All rows are equal, so they set no scale for a kernel. Pass one, such as RBF(1).")
     if check_scales:
         _warn_of_wide_columns(table, subsample)
@@ -164,20 +169,19 @@ def scaling(points: Floats, scale: str | None) -> tuple[Floats, Floats]:
     return median, np.where((_range_beyond_rounding(low, high) > 0) & ~constant, high - low, deviations)
 
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #6fb13b6f
-def warn_if_a_constant_changed(
+def changed_constants(
     samples: Mapping[Hashable, Sample], columns: Names | None, centre: Floats, width: Floats
-) -> None:
+) -> Floats:
+    """Return the proportion of each sample's rows that differ in a constant column, and warn of any."""
     if not len(constant := np.flatnonzero(np.isinf(width))):
-        return
+        return np.zeros(len(samples))
     values = centre[constant]
-    changed = np.array(
-        [(abs(x.points()[:, constant] - values) > 1e-5 * abs(values)).any(axis=0) for x in samples.values()]
-    )
-    if changed.any():
-        names = [name for name, row in zip(samples, changed) if row.any()]
-        keys = [(columns or range(len(width)))[k] for k in constant[changed.any(axis=0)]]
+    changed = [abs(x.points()[:, constant] - values) > 1e-5 * abs(values) for x in samples.values()]
+    if names := [name for name, own in zip(samples, changed) if own.any()]:
+        keys = [(columns or range(len(width)))[k] for k in constant[np.vstack(changed).any(axis=0)]]
         warn(
             f"Sample {listed(names)} has other values in column {listed(keys)}, which was constant in the "
-            "samples that set the scaling. The scaling removes such a column, so the result leaves this "
-            "change out. Check the column, or use scale=None."
+            "samples that set the scaling. So the change has no scale: transform leaves it out, and an "
+            "atlas's squared_distances counts those rows as far away. Check the column, or use scale=None."
         )
+    return np.array([own.any(axis=1).mean() for own in changed])

@@ -33,7 +33,7 @@ from kwnb._inputs import (
     with_columns_of,
 )
 from kwnb._support import Floats, Indices, thread_limit
-from kwnb.kernels._encoding import Encoding, check_levels, counters, encoding_of, not_categories
+from kwnb.kernels._encoding import Column, Encoding, check_levels, counters, encoding_of, not_categories
 from kwnb.kernels._gram import Profile, radial_gram
 from kwnb.kernels._kernels import Kernel, Radial
 from kwnb.kernels._scales import column_ranges, median_gamma
@@ -179,11 +179,11 @@ def _check_against(encoding: Encoding, sample: Sample) -> None:
 
 # %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #65a4ad1a
 def fit_table_kernel(
-    samples: Sequence[Sample], left_out: Mapping[int, str]
+    samples: Sequence[Sample], left_out: Mapping[int, str], known: Mapping[int, Column] | None = None
 ) -> tuple[TableKernel, list[Indices]]:
-    """Fit the kernel to checked samples. Also return the ranks of their encoded rows."""
+    """Fit the kernel to checked samples, but for `known` columns. Also return the encoded rows' ranks."""
     check_levels(samples, left_out := not_categories(samples) | dict(left_out))
-    encoding = encoding_of(samples, left_out)
+    encoding = encoding_of(samples, left_out, known=known)
     if not encoding.encoded_names:
         reasons = ", ".join(
             f"{encoding.keys[k]!r} ({why})" for k, why in list(encoding.left_out.items())[:12]

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.vq import vq
 
-from kwnb._inputs import Points
+from kwnb._inputs import Points, Table
 from kwnb._support import Floats, blocks, parallel_map
-from kwnb.kernels import Kernel, diagonal, gradients, gram, squarable
+from kwnb.kernels import Kernel, diagonal, encoded_table, gradients, gram, squarable
 from kwnb.landmarks._cholesky import nystrom_features
 from kwnb.landmarks._nystrom import Projection, project
 from kwnb.landmarks._stopping import StoppingRule, rule_for_axes
@@ -171,22 +171,24 @@ def rotated_to_principal(
     )
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #b80d1f89
-def _k_means(points: Floats, size: int, rng: np.random.Generator) -> Floats:
+def _k_means(points: Floats, size: int, rng: np.random.Generator) -> sparse.csr_array:
+    """Return the matrix that averages the points of each cluster."""
     centres, rows = points[rng.choice(len(points), size, replace=False)], np.arange(len(points))
     for _ in range(4):
         nearest = vq(points, centres, check_finite=False)[0]
         counts = np.bincount(nearest)
-        sums = sparse.csr_array((np.ones(len(rows)), (nearest, rows))) @ points
-        centres = sums[counts >= 3] / counts[counts >= 3, None]
-    return centres
+        averages = sparse.csr_array((1 / counts[nearest], (nearest, rows)))[np.flatnonzero(counts >= 3), :]
+        centres = averages @ points
+    return averages
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #7044ce93
-def averaged_centres(points: Floats, n_axes: int, rng: np.random.Generator) -> Floats:
+def averaged_centres(kernel: Kernel, points: Floats, n_axes: int, rng: np.random.Generator) -> Floats:
     """Return enough landmarks for `n_axes` axes, each an average of several of these distinct points."""
     size, origin = rule_for_axes(n_axes).max_rank, np.median(points[:: len(points) // 128 + 1], axis=0)
     offsets = (points - origin).clip(-1e150, 1e150)  # so that their squares are finite
     clusters = min(size, len(points) // 6)
-    centres = _k_means(offsets, clusters, rng) if clusters else offsets[:0]
+    seen = encoded_table(kernel, Table(points)).points if kernel._takes_tables else offsets
+    centres = _k_means(seen, clusters, rng) @ offsets if clusters else offsets[:0]
     if clusters < size:
         drawn = rng.random((size - clusters, len(points))).argsort(axis=1)[:, :3]
         proportions = rng.dirichlet(np.full(drawn.shape[1], 2), len(drawn))

@@ -26,6 +26,10 @@ from kwnb._support import Floats
 from kwnb.storage._archive import ArrayInfo
 
 # %% ../../nbs/api/11_storage/02_header.ipynb #a0956f2e
+_CALENDAR_UNITS = r"[YQW]-[A-Z]{3}|M|D"
+_SINCE_PANDAS_2_2 = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+
+
 def _encode_datetime(name: datetime) -> dict[str, Any]:
     zone = getattr(name.tzinfo, "key", None) or getattr(name.tzinfo, "zone", None)  # zoneinfo's, or pytz's
     return {"value": name.isoformat(), "zone": zone}
@@ -55,8 +59,10 @@ def encode_name(name: Any) -> Any:
     if kind is pd.Timedelta:
         return {"type": "duration", "value": int(name.to_timedelta64().astype(np.int64)), "unit": name.unit}
     if kind is pd.Period:
-        unit = re.sub("^A-", "Y-", name.freqstr)  # a year is "A" before pandas 2.2
-        return {"type": "period", "value": name.ordinal, "unit": unit}
+        unit = re.sub("[A-Z]+", lambda old: _SINCE_PANDAS_2_2.get(old[0], old[0]), name.freqstr, count=1)
+        if re.fullmatch(_CALENDAR_UNITS, unit):
+            return {"type": "period", "value": name.ordinal, "unit": unit}
+        return encode_name(name.start_time) | {"period": unit}
     if kind is pd.Interval:
         return {"type": "interval", "value": encode_name((name.left, name.right)), "closed": name.closed}
     raise TypeError(
@@ -76,12 +82,12 @@ def _restore_zone(instant: Any, zone: str | None) -> Any:
     return instant.astimezone(zone if isinstance(instant, pd.Timestamp) else zoneinfo.ZoneInfo(zone))
 
 
-def _decode_period(ordinal: int, unit: str) -> Any:
-    if not re.fullmatch(r"[YQW]-[A-Z]{3}|M|D", unit):
-        raise ValueError(f"a period must be a year, a quarter, a month, a week or a day; got {unit!r}")
-    if unit.startswith("Y-"):  # no spelling of a year suits both pandas 2.1 and pandas 3
-        return pd.Period(ordinal=ordinal, freq=pd.offsets.YearEnd(month=_MONTHS.index(unit[2:]) + 1))
-    return pd.Period(ordinal=ordinal, freq=unit)
+def _frequency(unit: str) -> Any:
+    if not (parts := re.fullmatch(rf"(\d*)({_CALENDAR_UNITS}|h|min|[mun]?s)", unit)):
+        raise ValueError(f"a period must be a whole number of calendar or clock units; got {unit!r}")
+    if parts[2].startswith("Y-"):  # no spelling of a year suits both pandas 2.1 and pandas 3
+        return pd.offsets.YearEnd(int(parts[1] or 1), month=_MONTHS.index(unit[-3:]) + 1)
+    return unit
 
 
 def decode_name(encoded: Any) -> Any:
@@ -102,13 +108,14 @@ def decode_name(encoded: Any) -> Any:
             return _restore_zone(datetime.fromisoformat(value), encoded["zone"])
         case "timestamp":
             datetime.fromisoformat(value)  # refuses "now", which pandas would accept
-            return _restore_zone(pd.Timestamp(value).as_unit(encoded["unit"]), encoded["zone"])
+            instant = _restore_zone(pd.Timestamp(value).as_unit(encoded["unit"]), encoded["zone"])
+            return instant.to_period(_frequency(encoded["period"])) if "period" in encoded else instant
         case "timedelta":
             return timedelta(microseconds=value)
         case "duration":
             return pd.Timedelta(np.timedelta64(value, encoded["unit"]))
         case "period":
-            return _decode_period(value, encoded["unit"])
+            return pd.Period(ordinal=value, freq=_frequency(encoded["unit"]))
         case "interval":
             return pd.Interval(*decode_name(value), closed=encoded["closed"])
     raise ValueError(f"unknown type {encoded['type']!r}")

@@ -46,12 +46,21 @@ from kwnb.storage._tables import read_table, write_table
 from kwnb.studies import Atlas, AtlasState, Cohort, DistanceMatrix, GroupTest
 
 # %% ../../nbs/api/11_storage/05_saving.ipynb #66b28bf7
+def _read_float(field: Field) -> float:
+    """Read a number that need not be finite."""
+    field.require(type(value := field.name()) in (int, float), "must be a number")
+    return value if type(value) is float else field.number()
+
+
 def _write_sample(origin: Origin) -> dict[str, Any]:
     return {"size": origin.size, "name": encode_name(origin.name)}
 
 
-def _read_sample(field: Field) -> Origin:
-    return Origin(field["size"].or_none(Field.positive_integer), field["name"].name())
+def _read_sample(field: Field, header: Field) -> Origin:
+    size = field["size"].or_none(Field.positive_integer)
+    columns = [column.items(3) for column in header["scaling"].items()] if "scaling" in header.value else []
+    scaling = {name.name(): (centre.number(), _read_float(width)) for name, centre, width in columns}
+    return Origin(size, field["name"].name(), scaling or None)
 
 
 def _read_probabilities(field: Field, length: int) -> Floats:
@@ -69,18 +78,20 @@ def _write_component(gaussian: Gaussian) -> dict[str, Any]:
     return {"sample": _write_sample(gaussian._origin), "named": bool(summary.table.columns), **parts}
 
 
-def _read_component(field: Field, space: Space, encoded: bool) -> Gaussian:
+def _read_component(field: Field, space: Space, header: Field) -> Gaussian:
     columns = space.columns if field["named"].boolean() else None
     parts = _read_linear_parts(field, space) if space.linear else _read_landmark_parts(field, space)
     if space.kernel._takes_tables:
         names = space.kernel._encoding.encoded_names  # type: ignore[attr-defined]
-        if not encoded:  # before version 3, the landmarks were rows as they were given
+        if header["version"].value < 3:  # the landmarks were rows as they were given
             parts["landmarks"] = encoded_table(space.kernel, Table(parts["landmarks"])).points
         field.require(
             parts["landmarks"].shape[1] == len(columns := names),
             "has landmarks that its kernel does not give",
         )
-    return gaussian_of(summary_from(space.kernel._inner, columns, parts), _read_sample(field["sample"]))
+    return gaussian_of(
+        summary_from(space.kernel._inner, columns, parts), _read_sample(field["sample"], header)
+    )
 
 
 def _read_linear_parts(field: Field, space: Space) -> dict[str, Any]:
@@ -116,7 +127,10 @@ def _write_components(gaussians: Sequence[Gaussian]) -> dict[str, Any]:
     components = [_write_component(gaussian) for gaussian in gaussians]
     tables = [gaussian._summary.table for gaussian in gaussians]
     pooled = Table(stacked(tables).points, tables[reference(tables)].columns)
-    return write_space(gaussians[0].kernel, pooled) | {"components": components}
+    written = write_space(gaussians[0].kernel, pooled) | {"components": components}
+    if scaling := gaussians[0]._origin.scaling:
+        written["scaling"] = encode_name(tuple((column, *own) for column, own in scaling.items()))
+    return written
 
 
 def _write_gaussian(gaussian: Gaussian) -> dict[str, Any]:
@@ -126,7 +140,7 @@ def _write_gaussian(gaussian: Gaussian) -> dict[str, Any]:
 def _read_gaussian(header: Field, kernel: Any) -> Gaussian:
     components = header["components"].items()
     header.require(len(components) == 1, "must have one component")
-    return _read_component(components[0], read_space(header, kernel), header["version"].value > 2)
+    return _read_component(components[0], read_space(header, kernel), header)
 
 
 def _write_mixture(mixture: Mixture) -> dict[str, Any]:
@@ -142,8 +156,8 @@ def _read_mixture(header: Field, kernel: Any) -> Mixture:
     header["components"].require(components, "is empty")
     names = header["names"].distinct_names(len(components))
     weights = _read_probabilities(header["weights"], len(components))
-    gaussians = [_read_component(component, space, header["version"].value > 2) for component in components]
-    return unchecked_mixture(weights, gaussians, names, _read_sample(header["sample"]))
+    gaussians = [_read_component(component, space, header) for component in components]
+    return unchecked_mixture(weights, gaussians, names, _read_sample(header["sample"], header))
 
 # %% ../../nbs/api/11_storage/05_saving.ipynb #c43028ca
 def _write_embedding(embedding: Embedding) -> dict[str, Any]:
@@ -193,7 +207,6 @@ def _write_atlas(atlas: Atlas) -> dict[str, Any]:
         "vectors": fit.vectors,
         "noise": fit.noise,
         "residual": fit.residual,
-        "checksums": fit.checksums,
     }
 
 
@@ -226,13 +239,10 @@ def _read_atlas(header: Field, kernel: Any) -> Atlas:
     axes = axes_from_arrays(space.kernel, header["centres"].array(m, d), coefficients, origin, variances)
 
     vectors, noise = header["vectors"].array(n, r * (r + 3) // 2), header["noise"].array(n)
-    # A file of version 1 may lack these two fields.
+    # A file of version 1 may lack this field.
     residual = header["residual"].or_none(Field.non_negative) if "residual" in header.value else None
-    checksums = header["checksums"].or_none(Field.array, n, 2) if "checksums" in header.value else None
     return atlas._with_state(
-        AtlasState(
-            TangentSpace(axes), space.columns, offsets, widths, names, vectors, noise, residual, checksums
-        )
+        AtlasState(TangentSpace(axes), space.columns, offsets, widths, names, vectors, noise, residual)
     )
 
 # %% ../../nbs/api/11_storage/05_saving.ipynb #f90930a9
@@ -352,12 +362,6 @@ def _write_test(test: GroupTest) -> dict[str, Any]:
         "by_population": None if test._by_population is None else write_table(test._by_population),
         "by_point": write_table(test._by_point),
     }
-
-
-def _read_float(field: Field) -> float:
-    """Read a number that need not be finite."""
-    field.require(type(value := field.name()) in (int, float), "must be a number")
-    return value if type(value) is float else field.number()
 
 
 def _read_results(field: Field, numbers: Sequence[str], labels: Sequence[str] = ()) -> pd.DataFrame:
@@ -600,14 +604,14 @@ def save(
 ) -> None:
     """Write an object to a file that is safe to open, and that later releases will read.
 
-    **Before you share the file:** under any kernel but `Linear()`, a Gaussian or Mixture holds some of the
-    sample's own rows (the landmarks), and all distinct rows where it does not compress. An Embedding holds
-    all of its points, and a Reference all the rows that it kept, with their index. An Atlas and an Estimate
-    hold no rows. A `TableKernel`, wherever it is, holds some values and levels of each column.
-    A DistanceMatrix holds none, but has the samples' covariates.
-    A GroupTest holds none, but has the table's index (such as barcodes) with each row's score; each sample's
-    name, tested covariate and stratum; and each sample's proportions, means and spreads, by population.
-    The mean and spread of a population of two points give those points' values away.
+    **Before you share the file:** under any kernel but `Linear()`, a Gaussian or Mixture holds rows of each
+    sample that it was made from (the landmarks), and all distinct rows where it does not compress. An
+    Embedding holds all of its points, and a Reference all the rows that it kept, with their index. An Atlas
+    and an Estimate hold no rows. A `TableKernel`, which is the default for many tables, holds some values and
+    levels of each column. A DistanceMatrix holds no rows, but has the samples' covariates. A GroupTest holds
+    none, but has the table's whole index (such as barcodes) with each row's score; each sample's name, tested
+    covariates and stratum; and each sample's proportions, means and spreads, by population. The mean and
+    spread of a population of two points give those points' values away.
 
     The file is an `.npz` archive with a JSON header, which `numpy.load` opens without pickle. It is
     written beside `path` and then renamed, so a save that fails or is interrupted leaves the old file whole.

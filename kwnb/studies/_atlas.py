@@ -14,7 +14,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
@@ -42,19 +41,19 @@ from kwnb._support import (
     Indices,
     blocks,
     distribute,
+    parallel_map,
     serial_blas,
     thread_limit,
-    warn,
 )
 from kwnb.comparisons import TangentSpace, batches, fit_tangent_space
 from kwnb.kernels import (
     Kernel,
+    changed_constants,
     check_column_order,
-    default_kernel,
     default_takes_vectors,
     has_means,
+    kernel_for_numbers,
     scaling,
-    warn_if_a_constant_changed,
     warn_if_too_narrow,
     warn_of_extreme_entries,
 )
@@ -72,7 +71,6 @@ class AtlasState(NamedTuple):
     vectors: Floats
     noise: Floats
     residual: float | None  # the mean squared distance from the fitted points' features to the axes
-    checksums: Floats | None = None  # recognise the fitted samples, where some of their rows are held out
 
 
 def check_sample_sizes(samples: Mapping[Hashable, Sample], remedy: str, min_size: int = 2) -> None:
@@ -167,20 +165,6 @@ def _overfitted(axes: PrincipalAxes, pairs: Sequence[tuple[Sample, Sample]]) -> 
         (differences.sum(axis=0) ** 2).sum() > 4 * (differences**2).sum() or 2 * wider.sum() > len(wider)
     )
 
-# %% ../../nbs/api/10_studies/01_atlas.ipynb #f67b978c
-def _checksums(vectors: Floats) -> Floats:
-    return np.asarray(vectors @ np.cos(np.outer(np.arange(vectors.shape[1]), [1, 2])))
-
-
-def _embed(state: AtlasState, samples: Sequence[Sample], n_jobs: int | None) -> tuple[Floats, Floats]:
-    """Return the samples' vectors and noise, which for a fitted sample are the stored ones."""
-    vectors, noise = _transform(state.space, samples, n_jobs)
-    if state.checksums is not None:
-        gaps, nearest = KDTree(state.checksums).query(_checksums(vectors))
-        known = gaps <= 1e-7 * np.sqrt(state.noise[nearest])
-        vectors[known], noise[known] = state.vectors[nearest[known]], state.noise[nearest[known]]
-    return vectors, noise
-
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #8c009110
 def _with_rows_held_out(
     state: AtlasState,
@@ -210,40 +194,38 @@ def _with_rows_held_out(
             replace(space.axes, variances=variances.clip(variances.sum() / sum(map(len, chosen))))
         )
     vectors, noise = _transform(space, held_out, n_jobs)
-    whole = _transform(space, samples, n_jobs)[0]
-    return state._replace(
-        space=space, vectors=vectors, noise=noise, residual=residual, checksums=_checksums(whole)
-    )
+    return state._replace(space=space, vectors=vectors, noise=noise, residual=residual)
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #861e11f9
-def _warn_if_off_axes(state: AtlasState, samples: Mapping[Hashable, Sample], seen: Floats) -> None:
-    if (usual := state.residual) is None:
-        return
-    axes, unseen, distant = state.space.axes, {}, []
-    allowed = math.sqrt(1.5 * usual)  # new points always lie further from the axes than fitted ones
-    limit = axes.residual_far_away()
-    for (name, sample), found in zip(samples.items(), seen):
-        points = sample.points(slice(None, None, len(sample) // 256 + 1))
-        residual = axes.residual(points)
-        stray = (limit or 0) * min(3 / len(points), 0.3)  # any sample may have a few rows in the tails
-        excess = max(math.sqrt(max(residual - stray, 0)) - allowed, 0) ** 2
-        if excess > max(found, 0.01 * axes.variances.sum()):
-            unseen[name] = excess
-        elif limit and residual - usual > (limit - usual) * min(0.3 + 1 / len(points), 0.9) > 0:
-            distant.append(name)
-    if unseen:
-        warn(
-            f"Sample {listed(list(unseen))} lies off the atlas's axes, by a squared distance of up to "
-            f"{max(unseen.values()):.2g} that the result leaves out: it differs where the fitted samples "
-            "barely vary, or is too far from them for its distances to be ranked. Fit on samples that "
-            "include it, raise rank, or use kwnb.estimate."
-        )
-    if distant:
-        warn(
-            f"Sample {listed(distant)} lies off the atlas's axes, too far from the fitted samples for its "
-            "distances to be ranked: a sample that is further still can read nearer. Use kwnb.estimate to "
-            "measure it, or fit on samples that include it."
-        )
+def _squared_gaps(new: Floats, fitted: Floats) -> Floats:
+    origin = fitted[np.einsum("ij,ij->i", fitted, fitted).argmin()]  # not an outlier
+    new, fitted = new - origin, fitted - origin
+    return np.asarray(np.add.outer((new**2).sum(axis=1), (fitted**2).sum(axis=1)) - 2 * new @ fitted.T)
+
+# %% ../../nbs/api/10_studies/01_atlas.ipynb #3ada4841
+def _ceilings(space: TangentSpace, new: Floats, fitted: Floats) -> Floats:
+    def mean_and_root(vector: Floats) -> Floats:
+        mean, cov = space.moments(vector)
+        values, axes = np.linalg.eigh(cov)
+        return np.append(mean, axes * np.sqrt(values.clip(0)) @ axes.T)
+
+    sides = (np.array(parallel_map(mean_and_root, list(vectors))) for vectors in (new, fitted))
+    return np.asarray(_squared_gaps(*sides) + space.axes.variances.sum() / 10)
+
+# %% ../../nbs/api/10_studies/01_atlas.ipynb #6174f9de
+def _excess_residuals(state: AtlasState, samples: Sequence[Sample], changed: Floats) -> Floats:
+    axes, sizes = state.space.axes, np.array([len(x) for x in samples])
+    far = axes.residual_far_away()
+    beyond_reach = changed * (far or axes.variances.sum())
+    if state.residual is None:  # a file of version 1 may lack it
+        return np.asarray(beyond_reach)
+
+    def summed(x: Sample) -> float:
+        return sum(axes.residual(points) * len(points) for points in map(x.points, x.chunks()))
+
+    usual = state.residual + min(state.residual / 2, (state.residual + axes.variances.sum()) / 10)
+    allowed = usual + (far or 0) * np.minimum(3 / sizes, 0.3)
+    return np.asarray((parallel_map(summed, samples, "Residuals") / sizes - allowed).clip(0) + beyond_reach)
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #7ccff78f
 def _unscaled(samples: Any) -> tuple[Any, tuple[Floats, Floats] | None]:
@@ -257,20 +239,22 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     A scikit-learn transformer whose input is a list of samples, or a `Cohort`. With z a point's leading
     kernel principal components and λ their variances, a sample's vector is its mean of
     [zᵢ ; zᵢzⱼ / √(2(λᵢ + λⱼ))]. Near the fitted samples, the squared distance between two vectors is the
-    squared kernel Wasserstein distance to first order. Far from them, the approximation fails.
+    squared kernel Wasserstein distance to first order. `squared_distances` also ranks far samples.
 
     With many features or few rows, the components would overfit, and every new sample would seem to
     differ from the fitted ones. Then the components are fitted to at most half of each sample, and its
-    vector is the mean over the rest. Either way, `transform` returns `vectors_` for the fitted samples.
+    vector is the mean over the rest. `transform` always uses all the rows that it is given, so as with
+    scikit-learn's `TargetEncoder`, train a model on `fit_transform` and not on `fit(...).transform`.
 
-    An atlas holds none of the samples' rows: only averages of several, and the fitted samples' vectors.
+    An atlas holds none of the samples' rows: only averages of several, its kernel, and the fitted vectors.
     The exception is a kernel of your own on strings, or on one column of whole numbers. Such points cannot
     be averaged, so it keeps up to 3 × `rank` of them.
 
     Parameters
     ----------
     kernel : Kernel, optional
-        Any kernel on vectors. It sees the scaled features. The default is `RBF.from_data` on all rows.
+        Any kernel on vectors. It sees the scaled features. The default is `RBF.from_data` on all rows,
+        or `TableKernel.from_data` where a few columns are far wider than the rest.
     scale : None, "standard" or "robust"
         As in `Cohort`, over all rows of the fitted samples. With None, a fitted cohort's own scaling is
         kept. New samples are always passed unscaled, as tables or as another cohort.
@@ -337,13 +321,15 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             centre, width = inherited or _pooled_scaling(named, self.scale, self.kernel)
             scaled = list(named.values())
             if self.scale or inherited:
+                varies = np.any([(x.points() != centre).any(axis=0) for x in scaled], axis=0)
+                width = np.where(varies, width, np.inf)  # a constant column has no unit to scale a change by
                 scaled = [replace(x, scaling=(centre, width)) for x in scaled]
             ranks = row_ranks(scaled)
             if not any(r.any() for r in ranks):
                 raise ValueError(
                     "All rows of all samples are equal, so there is nothing to tell them apart by."
                 )
-            kernel = self.kernel or default_kernel(
+            kernel = self.kernel or kernel_for_numbers(
                 pooled_subsample(scaled, ranks, min(sum(map(len, scaled)), 1000))
             )
             space, subsample = fit_tangent_space(scaled, kernel, rank, self.random_state, ranks=ranks)
@@ -361,32 +347,32 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, samples: Any) -> Floats:
         """Return a vector for each sample, of shape (n_samples, r(r + 3)/2). Columns are matched by name."""
-        scaled = list(self._read(samples).values())
-        return _embed(self._state, scaled, self.n_jobs)[0]
+        named, _ = self._read(samples)
+        return _transform(self._state.space, list(named.values()), self.n_jobs)[0]
 
     def squared_distances(self, samples: Any = None) -> Floats:
         """Compare each new sample (a row) with each fitted one (a column), or for None the fitted ones.
 
         Both samples' noise is subtracted, so the expected value does not depend on their sizes, and an
-        entry can be negative. That assumes independent samples: a fitted one that is passed again is
-        below 0 against itself. A new sample gets a warning if it differs where the atlas cannot see, or
-        is too far away for its distances to be ranked.
+        entry can be negative. That assumes independent samples, so do not pass the fitted ones again.
+
+        Far from the fitted samples, the distance between vectors would rise too steeply and then fall. So a
+        new sample's entry is capped by a bound on the exact distance along the atlas's axes, and includes
+        what lies off them. Under a radial kernel it levels off, once the sample is beyond the kernel's reach.
         """
         check_is_fitted(self, "vectors_")
         state = self._state
-        vectors, noise = state.vectors, state.noise
-        if samples is not None:
-            named = self._read(samples)
-            check_sample_sizes(named, "Leave it out.")
-            vectors, noise = _embed(state, list(named.values()), self.n_jobs)
-        origin = state.vectors[np.einsum("ij,ij->i", state.vectors, state.vectors).argmin()]  # not an outlier
-        new, fitted = vectors - origin, state.vectors - origin
+        if samples is None:
+            with thread_limit(self.n_jobs):
+                squared = _squared_gaps(state.vectors, state.vectors) - np.add.outer(state.noise, state.noise)
+            return np.asarray(np.triu(squared, 1) + np.triu(squared, 1).T)
+        named, changed = self._read(samples)
+        check_sample_sizes(named, "Leave it out.")
+        vectors, noise = _transform(state.space, new := list(named.values()), self.n_jobs)
         with thread_limit(self.n_jobs):
-            squared = np.add.outer((new**2).sum(axis=1) - noise, (fitted**2).sum(axis=1) - state.noise)
-            squared -= 2 * new @ fitted.T
-            if samples is not None:
-                _warn_if_off_axes(state, named, np.maximum(squared.min(axis=1), noise))
-        return np.asarray(np.triu(squared, 1) + np.triu(squared, 1).T if samples is None else squared)
+            squared = _squared_gaps(vectors, state.vectors) - np.add.outer(noise, state.noise)
+            squared = np.minimum(squared, _ceilings(state.space, vectors, state.vectors))
+            return np.asarray(squared + _excess_residuals(state, new, changed)[:, None])
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Name a vector's entries: "z0", "z1", ..., and then "z0 z0", "z0 z1", ..."""
@@ -395,16 +381,18 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         products = [f"z{i} z{j}" for i, j in zip(*np.triu_indices(rank))]
         return np.array([*(f"z{i}" for i in range(rank)), *products], dtype=object)
 
-    def _read(self, samples: Any) -> dict[Hashable, Sample]:
+    def _read(self, samples: Any) -> tuple[dict[Hashable, Sample], Floats]:
+        """Scale new samples, and give the proportion of each one's rows that change a constant column."""
         check_is_fitted(self, "vectors_")
         state = self._state
         if state.space.axes.landmarks.dtype == object:
-            return read_named_samples(_unscaled(samples)[0], self.nan_policy, vectors=False)
+            named = read_named_samples(_unscaled(samples)[0], self.nan_policy, vectors=False)
+            return named, np.zeros(len(named))
         named = read_named_samples(
             _unscaled(samples)[0], self.nan_policy, Table(np.empty((0, len(state.width))), state.columns)
         )
-        warn_if_a_constant_changed(named, state.columns, state.centre, state.width)
-        return {name: replace(sample, scaling=(state.centre, state.width)) for name, sample in named.items()}
+        changed = changed_constants(named, state.columns, state.centre, state.width)
+        return {name: replace(x, scaling=(state.centre, state.width)) for name, x in named.items()}, changed
 
     def _with_state(self, state: AtlasState) -> "Atlas":
         self._state, self.kernel_, self.names_ = state, state.space.axes.kernel, state.names

@@ -48,12 +48,14 @@ from kwnb.gaussians import Origin, summarise
 from kwnb.kernels import (
     RBF,
     Kernel,
+    changed_constants,
     check_column_order,
     default_takes_vectors,
+    encoded_table,
     has_means,
+    kernel_for_numbers,
     median_gamma,
     scaling,
-    warn_if_a_constant_changed,
     warn_if_too_narrow,
     warn_of_extreme_entries,
 )
@@ -148,7 +150,9 @@ def _scale_in_place(
 
 
 def _default_kernel(table: Table, of_counts: bool) -> Kernel:
-    return RBF(median_gamma(table, check_scales=not of_counts) if table.columns else 1.0)
+    if not table.columns:
+        return RBF(1.0)
+    return RBF(median_gamma(table, check_scales=False)) if of_counts else kernel_for_numbers(table)
 
 # %% ../../nbs/api/10_studies/15_cohorts.ipynb #0d73666b
 def _warn_of_unequal_sizes(data: LongTable, n_points: int | None) -> None:
@@ -182,8 +186,9 @@ class Cohort:
         If that leaves none, only abundance is tested. For an AnnData it is `X`; pass a list of `var_names`,
         or a key of `obsm`.
     kernel : Kernel, optional
-        It sees the scaled features. The default is `RBF.from_data` on all rows. A kernel of your own may take
-        one column of strings or ids, which then have no mean or spread to test.
+        It sees the scaled features. The default is `RBF.from_data` on all rows, or `TableKernel.from_data`
+        where a few columns are far wider than the rest. A kernel of your own may take one column of strings
+        or ids, which then have no mean or spread to test.
     scale : None, "standard" or "robust"
         Centre and divide each feature by its mean and standard deviation, or by its median and
         interquartile range, over all rows of all samples.
@@ -339,7 +344,7 @@ class Cohort:
             )
         points = read_features(X, self._data.table, "X", "the cohort", nan_policy, self._layer)
         new: dict[Hashable, Sample] = {"X": Sample.from_table(Table(points))}
-        warn_if_a_constant_changed(new, self.features, self._centre, self._width)
+        changed_constants(new, self.features, self._centre, self._width)
         return np.asarray((points - self._centre) / self._width)
 
     def pairwise(
@@ -602,14 +607,15 @@ class Cohort:
         # Each sample gets its own copy of its rows, so that a worker is not sent the whole table.
         copies = [
             Sample.from_table(
-                Table(x.points(), x.columns), *((x.membership, x.names) if metric == "mixture" else ())
+                encoded_table(self._kernel, Table(x.points(), x.columns)),
+                *((x.membership, x.names) if metric == "mixture" else ()),
             )
             for x in self._samples.values()
         ]
         seeds = np.random.default_rng(self._seed).integers(2**63, size=len(self)).tolist()
         with thread_limit(self._n_jobs):
             minibatches = {
-                name: Minibatches(sample, ranks, self._kernel, seed, means_only=metric == "mmd")
+                name: Minibatches(sample, ranks, self._kernel._inner, seed, means_only=metric == "mmd")
                 for name, sample, ranks, seed in zip(self.names, copies, row_ranks(copies), seeds)
             }
         warn_of_small_populations(minibatches, m)

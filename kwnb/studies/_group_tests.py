@@ -221,7 +221,7 @@ def group_test(
         by_feature = _by_feature(models, whole.embedded, study.units)
         points = partial(
             score_points,
-            whole.embedded.samples,
+            [study.kernel._encoded(x, "The table") for x in whole.embedded.samples],
             models,
             study.orders,
             floor,

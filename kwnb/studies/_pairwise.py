@@ -9,17 +9,19 @@ __all__ = ['DistanceMatrix', 'pairwise_distances', 'cross_distances']
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import product
+from itertools import compress, product
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import squareform
+from scipy.special import ndtri
 
 from kwnb._inputs import Names, check_n_jobs, listed, read_only
 from kwnb._support import (
     Floats,
     Indices,
+    Mask,
     blocks,
     card,
     distribute,
@@ -27,8 +29,17 @@ from kwnb._support import (
     parallel_map,
     serial_blas,
     thread_limit,
+    warn,
 )
-from kwnb.comparisons import Dependence, Minibatches, debiased_transport, dependence, warn_of_dependence
+from kwnb.comparisons import (
+    DEPENDENT,
+    Dependence,
+    Minibatches,
+    debiased_transport,
+    dependence,
+    in_time_order,
+    warn_of_dependence,
+)
 from kwnb.distances import distance
 from kwnb.gaussians import Gaussian, all_pairs
 from kwnb.mixtures import Mixture, comparable_mixtures, named_items
@@ -216,6 +227,15 @@ def distance_matrix(
     return DistanceMatrix(names, metric, error, _values=values, **more)
 
 
+def _ordered(samples: Mapping[Hashable, Minibatches]) -> Mask:
+    """Mark the samples whose rows are in time order, by a threshold that allows for their number."""
+    limit = -ndtri(6e-5 / len(samples))  # a z-score of 4 for two samples
+    ordered = [in_time_order(x.shuffled.subset(x.shuffled.rows.argsort()), limit) for x in samples.values()]
+    if any(ordered):
+        warn(f"In sample {listed(list(compress(samples, ordered)))}: {DEPENDENT}")
+    return np.array(ordered)
+
+
 def debiased_matrix(
     samples: Mapping[Hashable, Minibatches], metric: str, m: int, n_jobs: int | None, covariates: pd.DataFrame
 ) -> DistanceMatrix:
@@ -225,8 +245,9 @@ def debiased_matrix(
         parallel_map(lambda task: task[0].within(task[1], m), large, "Samples")
     found = np.zeros((len(Dependence._fields), len(samples), len(samples)))
     found = _all_tiles(partial(_estimates, m), list(samples.values()), None, n_jobs, found)
-    warn_of_dependence(samples, found[:, *np.triu_indices(len(samples), 1)])
-    squared, errors = found[:2].copy()
+    (squared, errors), pairs = found[:2].copy(), np.array(np.triu_indices(len(samples), 1))
+    i, j = pairs[:, warn_of_dependence(samples, found[:, *pairs]) | _ordered(samples)[pairs].any(axis=0)]
+    errors[i, j] = errors[j, i] = np.inf
     values = np.sqrt(squared.clip(0))
     return DistanceMatrix(
         tuple(samples), metric, 0.0, m, _values=values, _estimates=(squared, errors), _covariates=covariates

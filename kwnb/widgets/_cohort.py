@@ -8,6 +8,7 @@ __all__ = ['explore_cohort']
 # %% ../../nbs/api/12_widgets/11_cohort.ipynb #539d5d50
 import warnings
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, cast
 
@@ -65,8 +66,9 @@ class _CohortsByGamma:
 
     def __init__(self, build: Callable[..., Cohort]) -> None:
         self.default, self.warnings = record_warnings(build)
-        self.gammas = [cast(RBF, self.default.kernel).gamma * factor for factor in GAMMA_FACTORS]
-        self.cohort = cached(lambda gamma: build(kernel=RBF(gamma)))
+        kernel = cast(RBF, self.default.kernel)  # or a TableKernel, which has a gamma too
+        self.gammas = [kernel.gamma * factor for factor in GAMMA_FACTORS]
+        self.cohort = cached(lambda gamma: build(kernel=replace(kernel, gamma=gamma)))
         self._matrix = cached(self._pairwise)
 
     def _pairwise(self, gamma: float, metric: Any, debiased: bool) -> tuple[DistanceMatrix, float | None]:
@@ -220,7 +222,7 @@ def _curve_foreground(ax: Axes, cohorts: _CohortsByGamma, settings: Settings) ->
 # %% ../../nbs/api/12_widgets/11_cohort.ipynb #cae30c34
 def _estimates_background(ax: Axes, cohorts: _CohortsByGamma, settings: Settings) -> None:
     matrix = cohorts.matrix(settings)
-    margin = 2 * cast(Floats, matrix.standard_error)
+    margin = 2 * np.nan_to_num(cast(Floats, matrix.standard_error), posinf=0)
     label_axes(
         ax, "Estimates, ± 2 standard errors", "the other samples, nearest first", "squared distance from a"
     )
@@ -233,7 +235,7 @@ def _estimates_background(ax: Axes, cohorts: _CohortsByGamma, settings: Settings
 def _estimates_foreground(ax: Axes, cohorts: _CohortsByGamma, settings: Settings) -> None:
     matrix = cohorts.matrix(settings)
     a, b = (matrix.names.index(settings[side]) for side in "ab")
-    squared, errors = matrix.squared[a], cast(Floats, matrix.standard_error)[a]
+    squared, errors = matrix.squared[a], np.nan_to_num(cast(Floats, matrix.standard_error)[a], posinf=0)
     others = np.array([k for k in np.argsort(squared) if k != a])
     for chosen, style in (
         (others != b, marker_style(GREY, markersize=3, lw=0.7)),
@@ -397,7 +399,7 @@ def _cohort_explorer(cohorts: _CohortsByGamma, labelled: bool, scaled: bool, see
         return make_pair(settings["gamma"], settings["a"], settings["b"])
 
     def facts(settings: Settings) -> dict[str, Any]:
-        for message in cohorts.warnings:  # only the default kernel checks the columns' scales
+        for message in cohorts.warnings:
             warnings.warn(message, stacklevel=2)
         pair, found = pair_at(settings), _matrix_facts(cohorts.matrix(settings), settings)
         if settings["metric"] == "mixture" and not settings["debiased"]:

@@ -8,7 +8,7 @@ import pytest
 from kernels.test_kernels import Spectrum
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.datasets import make_blobs, make_circles
+from sklearn.datasets import load_wine, make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.estimator_checks import check_estimator
 
-from kwnb import RBF, Kernel, KernelGaussianMixture, Laplace, Linear, Mixture, distance
+from kwnb import RBF, Kernel, KernelGaussianMixture, Laplace, Linear, Mixture, TableKernel, cluster_pooled, distance
 
 X, BLOBS = make_blobs(150, centers=[[0, 0], [4, 0], [0, 5]], cluster_std=0.5, random_state=0)
 
@@ -33,6 +33,51 @@ def test_rings(noise, factor, gamma, seed):
     model = KernelGaussianMixture(2, kernel=RBF(gamma), random_state=seed)
     assert adjusted_rand_score(rings, model.fit_predict(points)) > 0.95
     assert adjusted_rand_score(rings, GaussianMixture(2, random_state=seed).fit_predict(points)) < 0.5
+
+
+SHAPES = {
+    "moons": lambda seed: make_moons(300, noise=0.06, random_state=seed),
+    "close rings": lambda seed: make_circles(300, noise=0.05, factor=0.5, random_state=seed),
+    "closer rings": lambda seed: make_circles(400, noise=0.03, factor=0.6, random_state=seed),
+    "unequal blobs": lambda seed: make_blobs(
+        [300, 80, 25], centers=[[0, 0], [7, 0], [12, 0]], cluster_std=[1.5, 0.7, 0.3], random_state=seed
+    ),
+    "more rows than the search takes": lambda seed: make_moons(2500, noise=0.06, random_state=seed),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("units", [(1, 1), (1e4, 1e-2)])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_default_finds_each_shape_in_any_units(shape, units):
+    (points, truth), (new, new_truth) = SHAPES[shape](0), SHAPES[shape](1)
+    model = KernelGaussianMixture(len(set(truth)), n_init=4, random_state=0)
+    assert adjusted_rand_score(truth, model.fit_predict(points * units)) > 0.9
+    assert adjusted_rand_score(new_truth, model.predict(new * units)) > 0.9
+
+
+def test_a_raw_table_is_not_clustered_by_its_widest_column():
+    wine, cultivar = load_wine(return_X_y=True, as_frame=True)
+    model = KernelGaussianMixture(3, random_state=0)
+    assert adjusted_rand_score(cultivar, model.fit_predict(wine)) > 0.85
+    assert model.kernel_ == TableKernel.from_data(wine)
+
+
+@pytest.mark.parametrize("size, d", [(2, 2), (2, 20), (3, 3)])
+def test_far_clusters_in_one_column_are_not_scaled_away(size, d):
+    points, truth = np.random.default_rng(0).normal(size=(300, d)), np.arange(300) % size
+    points[:, 0] += 100 * truth
+    assert adjusted_rand_score(truth, quick(size).fit_predict(points)) == 1
+    table = pd.DataFrame(points).assign(site="A")
+    for given in (points, table):
+        labels = np.concatenate(cluster_pooled(given[:100], given[100:], n_clusters=size))
+        assert adjusted_rand_score(truth, labels) == 1
+
+
+def test_the_default_criterion_compares_numbers_of_components():
+    found = [quick(size).fit(X).bic(X) for size in (1, 2, 3, 4, 5)]
+    plain = [GaussianMixture(size, n_init=5, random_state=0).fit(X).bic(X) for size in (1, 3)]
+    assert np.argmin(found) == 2 and found[0] - found[2] == pytest.approx(plain[0] - plain[1], rel=1e-3)
 
 
 def test_scikit_learns_own_checks():
