@@ -8,17 +8,18 @@ __all__ = ['KernelGaussianMixture']
 # %% ../nbs/api/07_fitting.ipynb #6d5814fc
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
-from sklearn.neighbors import kneighbors_graph
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state
 from sklearn.utils.extmath import randomized_svd
@@ -58,13 +59,14 @@ from kwnb.landmarks import PrincipalAxes, principal_axes, rule_for_em
 from kwnb.mixtures import mixture_of
 
 # %% ../nbs/api/07_fitting.ipynb #13ca2dd4
-def _spectral_labels(kernel: Kernel, points: Points, size: int, rng: np.random.RandomState) -> Indices:
-    affinity = gram(kernel, points, points)
+def _by_degrees(affinity: Floats) -> Floats:
     root_degrees = np.sqrt(affinity.sum(axis=0))
-    vectors = randomized_svd(
-        affinity / root_degrees / root_degrees[:, None], size, n_oversamples=40, n_iter=15, random_state=rng
-    )[0]
-    return np.asarray(KMeans(size, n_init=3, random_state=rng).fit_predict(normalize(vectors)))
+    return np.asarray(affinity / root_degrees / root_degrees[:, None])
+
+
+def _spectral_labels(eigenvectors: Floats, rng: np.random.RandomState) -> Indices:
+    clusters = KMeans(eigenvectors.shape[1], n_init=3, random_state=rng)
+    return np.asarray(clusters.fit_predict(normalize(eigenvectors)))
 
 
 def _started_from(scores: Floats, labels: Indices, rng: np.random.RandomState) -> GaussianMixture:
@@ -96,7 +98,9 @@ def _best_em(
         for start in ("kmeans", "random")
     ]
     if kernel._is_radial and size > 1:
-        models.append(_started_from(trial, _spectral_labels(kernel, points[rows], size, rng), rng))
+        affinity = _by_degrees(gram(kernel, points[rows], points[rows]))
+        leading = randomized_svd(affinity, size, n_oversamples=40, n_iter=15, random_state=rng)[0]
+        models.append(_started_from(trial, _spectral_labels(leading, rng), rng))
     fitted = [model.set_params(max_iter=500).fit(trial) for model in models if model.n_components == size]
     return max(fitted, key=lambda model: model.score(trial)).set_params(warm_start=True).fit(scores)
 
@@ -129,10 +133,19 @@ def _fit(
     return _Model(axes, _best_em(kernel, points, _scores(axes, points), size, n_init, rng))
 
 # %% ../nbs/api/07_fitting.ipynb #271608bb
-def _normalised_cut(graph: Any, labels: Indices, size: int) -> float:
+def _neighbour_graph(points: Floats) -> tuple[Floats, float]:
+    """Return the edges' weights, and the typical squared distance to the furthest neighbour."""
+    search = NearestNeighbors(n_neighbors=min(10, len(points) - 1)).fit(points - np.median(points, axis=0))
+    (lengths, neighbours), weights = search.kneighbors(), np.zeros((len(points), len(points)))
+    scales = 2 * lengths[:, :3].max(axis=1, keepdims=True).clip(1e-100)
+    np.put_along_axis(weights, neighbours, np.exp(-((lengths / scales) ** 2)), axis=1)
+    return weights + weights.T, float(np.median(lengths[:, -1]) ** 2)
+
+# %% ../nbs/api/07_fitting.ipynb #aa70052e
+def _normalised_cut(graph: Floats, labels: Indices, size: int) -> float:
     members = np.eye(size)[labels]
-    edges = members.T @ ((graph + graph.T) @ members)
-    return float(size - (edges.diagonal() / edges.sum(axis=1).clip(1)).sum())
+    edges = members.T @ graph @ members
+    return float(size - (edges.diagonal() / edges.sum(axis=1).clip(1e-300)).sum())
 
 # %% ../nbs/api/07_fitting.ipynb #f29d0482
 GAMMA_FACTORS = (1, 4, 16, 32, 64, 128, 256, 512)
@@ -144,22 +157,23 @@ def _least_cut(
     size = linear.em.n_components
     trial = points[np.sort(_trial_rows(len(points), size, rng))]
     distinct = np.unique(trial, axis=0)  # or a point's neighbours could all be its own copies
-    if not 1 < size < len(distinct):
+    if not 1 < size < (n := len(distinct)):
         return linear
-    n_neighbours = min(10, len(distinct) // size // 2 + 1)
-    graph = kneighbors_graph(distinct - np.median(distinct, axis=0), n_neighbours, mode="distance")
-    spacing = np.median(graph.max(axis=1).toarray()) ** 2
-
-    def cut(model: _Model) -> float:
-        return _normalised_cut(graph.sign(), model.em.predict(_scores(model.axes, distinct)), size)
-
-    best, least, gamma = linear, cut(linear), median_gamma(Table(trial), check_scales=False)
-    for factor in GAMMA_FACTORS:
-        if not least or factor * gamma * spacing > 8:
+    (graph, spacing), gamma = _neighbour_graph(distinct), median_gamma(Table(trial), check_scales=False)
+    # A graph's leading eigenvalues lie too close together for a randomised method.
+    start = _spectral_labels(eigh(_by_degrees(graph), subset_by_index=(n - size, n - 1))[1], rng)
+    narrower = (fit(RBF(k * gamma), trial) for k in GAMMA_FACTORS if k * gamma * spacing <= 8)
+    best, least = linear, np.inf
+    for model in chain([linear], narrower):
+        scores = _scores(model.axes, distinct)
+        restarted = _started_from(scores, start, rng).set_params(max_iter=500, warm_start=True).fit(scores)
+        for em, handicap in ((model.em, 1), (restarted, 2)):
+            cut = handicap * _normalised_cut(graph, em.predict(scores), size)
+            if cut < least and em.n_components == size:
+                best, least = model._replace(em=em), cut
+        if least < 1e-9:
             break
-        if (found := cut(model := fit(RBF(factor * gamma), trial))) < least:
-            best, least = model, found
-    if best is not linear:
+    if best.em is not linear.em:
         best.em.fit(_scores(best.axes, points))
     return best
 

@@ -174,7 +174,7 @@ def _with_rows_held_out(
     seed: Seed,
     n_jobs: int | None,
 ) -> AtlasState:
-    """Fit again with sample splitting, or return `state` if its axes are not overfitted."""
+    """Fit again with sample splitting, or only measure the residual so if the axes are not overfitted."""
     chosen, others = zip(*_split(ranks, seed))
     held_out = [x.subset(rows) for x, rows in zip(samples, others)]
     if not (used := [k for k, rows in enumerate(chosen) if len(rows)]):
@@ -183,11 +183,11 @@ def _with_rows_held_out(
     with thread_limit(n_jobs), serial_blas():
         kernel, their_ranks = state.space.axes.kernel, [ranks[k][chosen[k]] for k in used]
         space, _ = fit_tangent_space([x for x, _ in pairs], kernel, rank, seed, ranks=their_ranks)
-        if not _overfitted(space.axes, pairs):
-            return state
         residual = space.axes.residual(
             np.concatenate([x.points(slice(1024 // len(samples) + 1)) for x in held_out])
         )
+        if not _overfitted(space.axes, pairs):
+            return state._replace(residual=residual)
     if not kernel._is_linear:
         variances = space.axes.variances
         space = TangentSpace(
@@ -210,10 +210,10 @@ def _ceilings(space: TangentSpace, new: Floats, fitted: Floats) -> Floats:
         return np.append(mean, axes * np.sqrt(values.clip(0)) @ axes.T)
 
     sides = (np.array(parallel_map(mean_and_root, list(vectors))) for vectors in (new, fitted))
-    return np.asarray(_squared_gaps(*sides) + space.axes.variances.sum() / 10)
+    return np.asarray(_squared_gaps(*sides) + space.axes.variances.sum() / 4)
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #6174f9de
-def _excess_residuals(state: AtlasState, samples: Sequence[Sample], changed: Floats) -> Floats:
+def _excess_residuals(state: AtlasState, samples: Sequence[Sample], changed: Floats, seen: Floats) -> Floats:
     axes, sizes = state.space.axes, np.array([len(x) for x in samples])
     far = axes.residual_far_away()
     beyond_reach = changed * (far or axes.variances.sum())
@@ -223,9 +223,19 @@ def _excess_residuals(state: AtlasState, samples: Sequence[Sample], changed: Flo
     def summed(x: Sample) -> float:
         return sum(axes.residual(points) * len(points) for points in map(x.points, x.chunks()))
 
-    usual = state.residual + min(state.residual / 2, (state.residual + axes.variances.sum()) / 10)
-    allowed = usual + (far or 0) * np.minimum(3 / sizes, 0.3)
+    margin = np.minimum(state.residual / 2 + 3 * seen.clip(0), (state.residual + axes.variances.sum()) / 10)
+    allowed = state.residual + margin + (far or 0) * np.minimum(3 / sizes, 0.3)
     return np.asarray((parallel_map(summed, samples, "Residuals") / sizes - allowed).clip(0) + beyond_reach)
+
+# %% ../../nbs/api/10_studies/01_atlas.ipynb #ca314b53
+def _corrected_for_distance(
+    state: AtlasState, samples: Sequence[Sample], vectors: Floats, changed: Floats, squared: Floats
+) -> Floats:
+    excess = _excess_residuals(state, samples, changed, squared.min(axis=1))[:, None]
+    if far := state.space.axes.residual_far_away():
+        ceilings = _ceilings(state.space, vectors, state.vectors)
+        squared = squared.clip(np.where(excess > 0, ceilings * excess / far, -np.inf), ceilings)
+    return np.asarray(squared + excess)
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #7ccff78f
 def _unscaled(samples: Any) -> tuple[Any, tuple[Floats, Floats] | None]:
@@ -371,8 +381,7 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         vectors, noise = _transform(state.space, new := list(named.values()), self.n_jobs)
         with thread_limit(self.n_jobs):
             squared = _squared_gaps(vectors, state.vectors) - np.add.outer(noise, state.noise)
-            squared = np.minimum(squared, _ceilings(state.space, vectors, state.vectors))
-            return np.asarray(squared + _excess_residuals(state, new, changed)[:, None])
+            return _corrected_for_distance(state, new, vectors, changed, squared)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Name a vector's entries: "z0", "z1", ..., and then "z0 z0", "z0 z1", ..."""

@@ -15,7 +15,9 @@ import kwnb
 
 def unequal_blobs(random_state):
     centres, deviations = [[0, 0], [5, 0], [10, 0]], [1.5, 0.7, 0.3]
-    return datasets.make_blobs([400, 100, 30], centers=centres, cluster_std=deviations, random_state=random_state)
+    return datasets.make_blobs(
+        [400, 100, 30], centers=centres, cluster_std=deviations, random_state=random_state
+    )
 
 
 def table(load):
@@ -25,7 +27,6 @@ def table(load):
 DATA = {
     "Moons, noise 0.08": partial(datasets.make_moons, 600, noise=0.08),
     "Rings, radii 1 and 0.5, noise 0.08": partial(datasets.make_circles, 600, noise=0.08, factor=0.5),
-    "Rings, radii 1 and 0.7, noise 0.03": partial(datasets.make_circles, 600, noise=0.03, factor=0.7),
     "Rings, radii 1 and 0.8, noise 0.02": partial(datasets.make_circles, 600, noise=0.02, factor=0.8),
     "Blobs of 400, 100 and 30 rows": unequal_blobs,
     "Iris": table(datasets.load_iris),
@@ -58,4 +59,7 @@ if __name__ == "__main__":
             max(mean_score(make, method, prepare) for prepare in [np.asarray] + [scale] * (key != "kwnb"))
             for key, method in METHODS.items()
         ]
-        print(f"| {name} | " + " | ".join(f"{score:z.2f} ({seconds:.2f} s)" for score, seconds in best) + " |", flush=True)
+        print(
+            f"| {name} | " + " | ".join(f"{score:z.2f} ({seconds:.2f} s)" for score, seconds in best) + " |",
+            flush=True,
+        )

@@ -153,9 +153,11 @@ def clean_batches(_):
         print(f"| {n} × {d} | {found.mean():.5f} ± {found.std(ddof=1) / 40**0.5:.5f} |", flush=True)
     atlas = kwnb.Atlas().fit(list(rng.normal(size=(8, 200, 5))))
     for shift in (1, 1.5, 2, 3, 20):
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            found = atlas.squared_distances([rng.normal(shift, 1, (200, 5))]).mean()
-        print(f"shifted by {shift}: {found:.1f}", "with a warning" * bool(caught))
+        batch = rng.normal(shift, 1, (200, 5))
+        exact = kwnb.estimate(rng.normal(size=(2000, 5)), batch, kernel=atlas.kernel_).squared
+        print(
+            f"shifted by {shift}: {atlas.squared_distances([batch]).mean():.2f}, and estimate gives {exact:.2f}"
+        )
 
 
 def flags(options):

@@ -309,7 +309,30 @@ def test_a_copy_is_at_zero_and_shared_rows_get_a_warning():
     X, labels = gated(np.random.default_rng(0), 600, [0.5, 0.5])
     assert estimate(X, X[::-1]).squared == 0 == estimate(X, X[::-1], labels, labels[::-1]).squared
     with pytest.warns(kwnb.AccuracyWarning, match="share 200 rows"):
-        estimate(X[:400], X[200:])
+        assert estimate(X[:400], X[200:]).standard_error == np.inf
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n, size, trials", [(1500, 8, 20), (600, 20, 10), (4000, 5, 10)])
+def test_labels_that_separate_nothing_leave_the_estimate_at_zero(n, size, trials):
+    rng = np.random.default_rng(0)
+    found = [estimate(*rng.normal(size=(2, n, 4)), *rng.integers(size, size=(2, n))) for _ in range(trials)]
+    assert abs(np.mean([e.squared / e.standard_error for e in found])) < 1
+    assert np.mean([low < 0 < high for low, high in (e.interval() for e in found)]) >= 0.8
+
+
+def test_the_number_of_pairs_may_pass_the_range_of_32_bits(monkeypatch):
+    """On Windows, NumPy 1 counts in 32 bits."""
+    X, Y = np.random.default_rng(0).normal(size=(2, 50_000))
+    expected, arange = estimate(X, Y, block_size=1), np.arange
+
+    def narrow(*args, **options):
+        found = arange(*args, **options)
+        return found.astype(np.int32) if found.dtype == np.int64 and not options else found
+
+    monkeypatch.setattr(np, "arange", narrow)
+    found = estimate(X, Y, block_size=1)
+    assert (found.squared, found.standard_error) == pytest.approx((expected.squared, expected.standard_error))
 
 
 @pytest.mark.parametrize(
@@ -442,7 +465,7 @@ def test_near_copies_get_a_warning(n, m, dimension, fraction, noise, kernel):
     Y[:copied] = rng.normal(X[rng.choice(n, copied, replace=copied > n)], noise)
     for pair in ((X, Y), (Y, X)):
         with pytest.warns(kwnb.AccuracyWarning, match="near copies"):
-            estimate(*pair, kernel=kernel, block_size=8)
+            assert estimate(*pair, kernel=kernel, block_size=8).standard_error == np.inf
 
 
 def test_repeated_rows_get_a_warning():
@@ -456,7 +479,11 @@ def test_repeated_rows_get_a_warning():
         (counts[0], np.tile(counts[1], (2, 1)), 2),
     ]:
         with pytest.warns(kwnb.AccuracyWarning, match=f"rows of 'Y' are repeated exactly {times} times"):
-            estimate(first, second)
+            found = estimate(first, second)
+        with pytest.warns(kwnb.AccuracyWarning, match="has no interval"):
+            assert found.interval() == (-np.inf, np.inf)
+        with pytest.warns(kwnb.AccuracyWarning, match="are repeated exactly"):
+            assert kwnb.Reference(first).compare(second).estimate.standard_error == np.inf
     many = rng.normal(size=(10_000, 10))
     estimate(X, np.vstack([many, many[:400]]))  # as when a few cells fall in two gates
 
@@ -491,10 +518,13 @@ def test_a_cohort_names_its_dependent_samples():
         (Z[1].astype(np.float32), r"\('b', 'd'\), many rows of one are near copies"),
         (Z[1, :150], r"\('b', 'd'\) seem to share 150 rows"),
         (np.tile(Z[1] + 1, (2, 1)), "rows of 'd' are repeated"),
+        (Z[1].cumsum(axis=0) / 10, "In sample 'd': The rows depend on each other"),
         (Z[1, ::-1], r"\('b', 'd'\) hold the same rows"),
     ]:
         with pytest.warns(kwnb.AccuracyWarning, match=message):
             matrix = cohort_of(*Z, last).pairwise(debiased=True)
+        assert np.isfinite(matrix.standard_error[:3, :3]).all()
+        assert np.isinf(matrix.standard_error[3, 1]) == (matrix.squared[3, 1] != 0)
     assert matrix.squared[1, 3] == 0 != matrix.squared[0, 3]
 
 

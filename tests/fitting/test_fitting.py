@@ -16,7 +16,17 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.estimator_checks import check_estimator
 
-from kwnb import RBF, Kernel, KernelGaussianMixture, Laplace, Linear, Mixture, TableKernel, cluster_pooled, distance
+from kwnb import (
+    RBF,
+    Kernel,
+    KernelGaussianMixture,
+    Laplace,
+    Linear,
+    Mixture,
+    TableKernel,
+    cluster_pooled,
+    distance,
+)
 
 X, BLOBS = make_blobs(150, centers=[[0, 0], [4, 0], [0, 5]], cluster_std=0.5, random_state=0)
 
@@ -42,6 +52,8 @@ SHAPES = {
     "unequal blobs": lambda seed: make_blobs(
         [300, 80, 25], centers=[[0, 0], [7, 0], [12, 0]], cluster_std=[1.5, 0.7, 0.3], random_state=seed
     ),
+    "thin rings": lambda seed: make_circles(600, noise=0.02, factor=0.8, random_state=seed),
+    "tiny blobs": lambda seed: make_blobs([60, 5, 5], centers=[[0, 0], [15, 0], [0, 15]], random_state=seed),
     "more rows than the search takes": lambda seed: make_moons(2500, noise=0.06, random_state=seed),
 }
 

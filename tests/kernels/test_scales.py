@@ -71,19 +71,40 @@ X, Y = (
     for Z in np.random.default_rng(0).normal(size=(2, 60, 3))
 )
 LONG = pd.concat([X.assign(donor="a"), Y.assign(donor="b")])
-CHOOSERS = {
-    "from_data": lambda: RBF.from_data(X, Y),
-    "KernelGaussianMixture": lambda: kwnb.KernelGaussianMixture(n_init=1).fit(X),
-    "Atlas": lambda: kwnb.Atlas(rank=4).fit([X, Y]),
-    "Cohort": lambda: Cohort(LONG, sample="donor"),
-}
 
 
-@pytest.mark.parametrize("chooser", CHOOSERS)
-def test_a_dominating_column_is_named_once(chooser):
-    with pytest.warns(AccuracyWarning, match="from column 'time', so.*'CD4'.*scale=\"standard\"") as caught:
-        CHOOSERS[chooser]()
-    assert [warning.filename for warning in caught if "'time'" in str(warning.message)] == [__file__]
+def test_a_dominating_column_is_named_once():
+    with pytest.warns(AccuracyWarning, match="from column 'time', so.*'CD4'.*TableKernel") as caught:
+        RBF.from_data(X, Y)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_many_samples_with_a_dominating_column_get_a_table_kernel():
+    kernels = [
+        Cohort(LONG, sample="donor").kernel,
+        kwnb.Atlas(rank=4).fit([X, Y]).kernel_,
+        kwnb.KernelGaussianMixture(n_init=1).fit(pd.concat([X, Y])).kernel_,
+    ]
+    assert kernels == [kwnb.TableKernel.from_data(X, Y)] * 3
+
+
+def test_units_do_not_decide_a_study():
+    rng, file = np.random.default_rng(0), np.arange(12).repeat(150)
+    cells = pd.DataFrame(rng.normal(size=(1800, 3)), columns=["CD4", "time", "CD8"]).assign(
+        file=file, ill=file > 5
+    )
+    moved = cells["ill"] & (rng.random(1800) < 0.3)
+    cells["CD8"] += 3 * moved
+    for units in ({"time": 1e4}, {"CD4": 1e3, "CD8": 1e-3}):
+        cohort = Cohort(
+            cells.assign(**{k: cells[k] * u for k, u in units.items()}), sample="file", covariates=["ill"]
+        )
+        result = cohort.test("ill")
+        assert result.by_feature["share"]["CD8"] > 0.7 and result.by_point["score"][moved].mean() > 2
+        assert result.by_feature["shift"]["CD8"] == pytest.approx(0.9 * units.get("CD8", 1), rel=0.2)
+        for matrix in (cohort.pairwise(), cohort.pairwise(debiased=True)):
+            assert matrix.squared[:6, 6:].mean() > matrix.squared[:6, 1:6][np.triu_indices(5)].mean() + 0.03
+        assert np.ptp(np.sign(cohort.coordinates()["PCoA 1"][:6])) == 0
 
 
 def test_two_samples_with_a_dominating_column_get_a_table_kernel():
@@ -93,12 +114,10 @@ def test_two_samples_with_a_dominating_column_get_a_table_kernel():
         kwnb.estimate(X, Y, block_size=15).kernel,
     ]
     assert kernels == [kwnb.TableKernel.from_data(X, Y)] * 3
-    assert np.array_equal(
-        kwnb.cluster_pooled(X, Y, n_clusters=2), kwnb.cluster_pooled(X, Y, n_clusters=2, kernel=kernels[0])
-    )
+    assert np.array_equal(*(kwnb.cluster_pooled(X * u, Y * u, n_clusters=2) for u in (1, [1, 64, 1])))
 
 
-def test_each_remedy_ends_the_warning():
+def test_a_given_scale_or_kernel_is_kept():
     assert Cohort(LONG, sample="donor", scale="standard").points("a").std() == pytest.approx(1, abs=0.2)
     assert Cohort(LONG, sample="donor", kernel=RBF(1e-8)).kernel == RBF(1e-8)
 

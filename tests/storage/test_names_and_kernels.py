@@ -30,7 +30,11 @@ NAMES = [
         pd.Period("2024", pd.offsets.YearEnd(month=3)),
         pd.Period("2024Q2"),
         pd.Period("2024-03"),
-        pd.Period("2024-03-05", "W"),
+        *(
+            pd.Period("2024-03-05 10:15:20", unit)
+            for unit in ("W", "2W", "3M", "2D", "h", "15min", "s", "ms", "us", "ns")
+        ),
+        pd.Period("2024", pd.offsets.YearEnd(5)),
     ),
     *(pd.Interval(0.5, math.inf, "left"), pd.Interval(pd.Timestamp("2020"), pd.Timestamp("2021"))),
 ]
@@ -74,15 +78,13 @@ def test_dates_as_labels(tmp_path):
 @pytest.mark.parametrize(
     "name",
     [
-        *(b"T", Decimal(1), 1j, frozenset("a"), ("a", (object(),)), pd.NaT, pd.Period("2024-01-01 10:00")),
+        *(b"T", Decimal(1), 1j, frozenset("a"), ("a", (object(),)), pd.NaT),
         *(enum.StrEnum("Cell", "T").T, enum.IntEnum("Stage", "mild").mild, namedtuple("Key", "a b")(1, 2)),
     ],
     ids=lambda name: type(name).__name__,
 )
 def test_any_other_name_is_refused_and_nothing_is_written(tmp_path, name):
-    with pytest.raises(
-        (TypeError, ValueError), match="Cannot save this Mixture.*(is of type|period must be)"
-    ):
+    with pytest.raises((TypeError, ValueError), match="Cannot save this Mixture.*is of type"):
         kwnb.save(named(name), tmp_path / "m")
     assert not list(tmp_path.iterdir())
 

@@ -359,3 +359,33 @@ def test_what_cannot_be_saved_says_what_can(tmp_path):
         with pytest.raises(TypeError, match=remedy):
             kwnb.save(item, tmp_path / "file")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("unit", ["h", "15min", "2D"])
+def test_a_reference_keeps_an_index_of_periods(tmp_path, unit):
+    index = pd.period_range("2024-03-01", periods=100, freq=unit)
+    X, batch = (pd.DataFrame(Z, index) for Z in np.random.default_rng(0).normal(size=(2, 100, 2)))
+    kwnb.save(kwnb.Reference(X), tmp_path / "file")
+    pd.testing.assert_index_equal(kwnb.load(tmp_path / "file").compare(batch).missing.index, index)
+
+
+def test_saving_a_reference_does_not_prepare_it_again(tmp_path, monkeypatch):
+    reference = kwnb.Reference(np.random.default_rng(0).normal(size=(200, 3)), n_jobs=1)
+    monkeypatch.setattr("kwnb.comparisons._reference.FirstSample", None)
+    kwnb.save(reference, tmp_path / "file")
+    with pytest.raises(TypeError, match="not callable"):
+        kwnb.load(tmp_path / "file").compare(np.zeros((9, 3)))
+
+
+def test_a_loaded_mixture_is_not_compared_with_one_of_another_scaling(tmp_path):
+    cells = pd.DataFrame({"x": np.random.default_rng(0).normal(size=100), "file": np.arange(100) % 2})
+    first, second = (
+        kwnb.Cohort(cells.assign(x=cells["x"] + shift), sample="file", scale="standard", kernel=RBF(1))
+        for shift in (0, 5)
+    )
+    kwnb.save(first[0], tmp_path / "file")
+    loaded = kwnb.load(tmp_path / "file")
+    assert kwnb.distance(loaded, first[1]) == pytest.approx(kwnb.distance(first[0], first[1]))
+    for part in (loaded, loaded.components[0]):
+        with pytest.raises(ValueError, match="scalings differ"):
+            kwnb.distance(part, second[0])

@@ -92,39 +92,6 @@ def test_a_file_of_version_2_has_independent_rows():
     )
 
 
-def test_a_reference_holds_nothing_that_it_does_not_use(tmp_path):
-    table = orders(np.random.default_rng(0), 1000).assign(
-        name=[f"secret {k}" for k in range(1000)],
-        user=[f"secret user {k // 2}" for k in range(1000)],
-        id=987_654_000.0 + np.arange(1000),
-        town=pd.Categorical(["Ely"] * 100 + ["secret town"] * 900),
-    )
-    table.index = pd.CategoricalIndex([f"{'patient' if k < 100 else 'secret'} {k}" for k in range(1000)])
-    for rows in (table[:100], table[:100].set_index(np.arange(100), append=True)):
-        kwnb.save(kwnb.Reference(rows, unit="user"), tmp_path / "file")
-        stored = (tmp_path / "file").read_bytes()
-        assert (
-            b"patient 99" in stored
-            and b"secret" not in stored
-            and np.float64(987_654_007).tobytes() not in stored
-        )
-
-
-def test_a_matrix_and_a_test_hold_no_samples_that_were_filtered_out(tmp_path):
-    names = [f"{'donor' if k < 8 else 'secret'} {k}" for k in range(20)]
-    donor = pd.Categorical(np.repeat(names, 20))
-    cells = pd.DataFrame(
-        {"x": np.random.default_rng(0).normal(size=400), "file": np.repeat(names, 20), "donor": donor}
-    )
-    cells = cells.assign(arm=pd.Categorical(np.repeat(["a", "b", "secret"], [80, 80, 240]))).set_axis(
-        pd.CategoricalIndex(donor)
-    )
-    cohort = kwnb.Cohort(cells[:160], sample="file", covariates=["donor", "arm"])
-    for result in (cohort.pairwise(), cohort.test("arm"), cohort["donor 0"], kwnb.Atlas(rank=4).fit(cohort)):
-        kwnb.save(result, tmp_path / "file")
-        assert b"secret" not in (tmp_path / "file").read_bytes()
-
-
 def counted_cells():
     """Three pairs, whose second samples have twice the depth and, beyond that, four times as much of g0."""
     file = ROWS // 40

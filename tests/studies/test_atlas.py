@@ -1,6 +1,5 @@
 import pickle
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -168,13 +167,23 @@ def test_cross_distances_are_a_strip_of_the_matrix(n, m):
 
 
 @pytest.mark.parametrize("kernel", [None, Linear()], ids=repr)
-def test_drift_where_the_reference_never_varied_gets_a_warning(kernel, tmp_path):
-    kwnb.save(
-        Atlas(kernel=kernel).fit([table.assign(z=0.0) for table in tables([300] * 3)]), tmp_path / "atlas"
-    )
-    atlas, batch = kwnb.load(tmp_path / "atlas"), tables([300], 1)[0]
-    with pytest.warns(kwnb.AccuracyWarning, match="Sample 'drifted' lies off"):
-        atlas.squared_distances(pd.Series({"clean": batch.assign(z=0.0), "drifted": batch.assign(z=1.0)}))
+def test_drift_where_the_reference_never_varied_is_measured(kernel, tmp_path):
+    fitted = [table.assign(z=0.0) for table in tables([2000] * 3)]
+    kwnb.save(Atlas(kernel=kernel).fit(fitted), tmp_path / "atlas")
+    atlas, batch = kwnb.load(tmp_path / "atlas"), tables([2000], 1)[0]
+    clean, drifted = atlas.squared_distances([batch.assign(z=0.0), batch.assign(z=3.0)])[:, 0]
+    exact = kwnb.estimate(fitted[0], batch.assign(z=3.0), kernel=atlas.kernel_).squared
+    assert abs(clean) < 0.02 * exact and drifted == pytest.approx(exact, rel=0.2)
+
+
+@pytest.mark.parametrize("scale", ["robust", "standard"])
+@pytest.mark.parametrize("constant, change", [(0.0, 0.01), (0.0, 1e-9), (7.0, 0.01)])
+def test_under_a_scaling_any_change_in_a_constant_column_counts(constant, change, scale):
+    atlas = Atlas(scale=scale).fit([table.assign(z=constant) for table in tables([300] * 3)])
+    batch = tables([300], 1)[0].assign(z=constant)
+    assert abs(atlas.squared_distances([batch])[0, 0]) < 0.05
+    with pytest.warns(kwnb.AccuracyWarning, match="other values in column 'z'"):
+        assert atlas.squared_distances([batch.assign(z=constant + change)]).min() > 0.9
 
 
 # Fitted rows against new ones
@@ -207,14 +216,15 @@ def test_small_fitted_samples_do_not_stand_out():
     assert abs(np.mean(found)) < 4 * stats.sem(found) < 0.002
 
 
-def test_with_rows_held_out_the_fitted_samples_keep_their_vectors(tmp_path):
+def test_with_rows_held_out_transform_is_continuous_and_new_samples_match_the_fitted(tmp_path):
     rng = np.random.default_rng(0)
     samples, batches = (list(rng.normal(size=(8, 100, 384))) for _ in range(2))
     atlas = Atlas()
     vectors = atlas.fit_transform(samples)
     kwnb.save(atlas, tmp_path / "atlas")
     for found in (atlas, kwnb.load(tmp_path / "atlas")):
-        np.testing.assert_array_equal(found.transform([X[::-1] for X in samples[::-1]]), vectors[::-1])
+        moved = found.transform([X.round(4) for X in samples]) - found.transform(samples)
+        assert np.linalg.norm(moved, axis=1).max() < 1e-3 * np.linalg.norm(vectors[0] - vectors[1])
         clean, drifted = (found.squared_distances([X + s for X in batches]).mean(axis=1) for s in (0, 0.2))
         assert abs(clean.mean()) < 0.0004 and drifted.min() > abs(clean).max()
     np.testing.assert_allclose(
@@ -327,33 +337,55 @@ def test_too_high_a_rank_is_refused_without_a_word_of_memory():
         Atlas(rank=667).fit(tables())
 
 
-# What an atlas cannot see
+# Far samples
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kernel", [None, Laplace(0.3), Cauchy()], ids=repr)
 @pytest.mark.parametrize("d, rank", [(1, 8), (2, 64), (5, 64), (5, 8), (100, 64)])
-def test_the_distance_rises_with_a_shift_until_there_is_a_warning(d, rank, kernel):
+def test_a_further_batch_never_reads_nearer(d, rank, kernel):
     rng = np.random.default_rng(0)
     atlas = Atlas(kernel=kernel, rank=rank).fit(list(rng.normal(size=(6, 200, d))))
-    X, found = rng.normal(size=(400, d)), []
-    for shift in (0, 0.25, 0.5, 1, 2, 3, 5, 20):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            distance = atlas.squared_distances({"batch": X + shift}).mean()
-        if caught:
-            assert shift > 0.25 and re.search("'batch'.*too far.*ranked", str(caught[0].message))
-        else:
-            found.append(distance)
-    assert caught and np.diff(found).min() > -0.001
+    X, steps = rng.normal(size=(400, d)), (0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 20, 1e6)
+    for change in (lambda s: X + s, lambda s: X * (1 + s), lambda s: X + s * (np.arange(400) < 160)[:, None]):
+        found = atlas.squared_distances([change(s) for s in steps]).mean(axis=1)
+        assert (found >= 0.95 * np.maximum.accumulate(found) - 0.005).all()
+        assert 10 * abs(found[0]) < found[-1] < 2.5
+
+
+@pytest.mark.parametrize("shift", [1.5, 3, 20])
+def test_a_far_batch_reads_about_its_exact_distance(shift):
+    X, Y = quantile_grid(512).reshape(2, 256, 2)
+    found = Atlas(kernel=RBF(0.25)).fit([X]).squared_distances([Y + shift]).item()
+    assert found == pytest.approx(gaussian_squared(rbf(0.25), X, Y + shift), abs=0.3)
 
 
 @pytest.mark.parametrize("d", [1, 3, 30])
 @pytest.mark.parametrize("draw", ["standard_normal", "standard_cauchy", "lognormal", "poisson"])
-def test_clean_batches_get_no_warning(draw, d):
+def test_clean_batches_read_the_distance_between_vectors(draw, d):
     draw = getattr(np.random.default_rng(0), draw)
     atlas = Atlas().fit([draw(size=(n, d)) for n in (50, 100, 200, 400)])
-    atlas.squared_distances([draw(size=(n, d)) for n in (10, 30, 100, 300) for _ in range(10)])
+    batches = [draw(size=(n, d)) for n in (30, 100, 300, 1000) for _ in range(5)]
+    found = atlas.squared_distances(batches)
+    gaps = cdist(atlas.transform(batches), atlas.vectors_, "sqeuclidean") - atlas.noise_
+    # What is left of a row is that batch's own noise, which is subtracted, and nothing is added.
+    assert (found <= gaps).all() and abs(np.median(found)) < 0.03
+
+
+def test_units_do_not_decide_an_atlas(tmp_path):
+    rng = np.random.default_rng(0)
+    samples, batches = (
+        list(rng.normal(size=(6, 300, 3))),
+        [rng.normal([0, 0, s], 1, (300, 3)) for s in (0, 1)],
+    )
+    found = []
+    for units in ([1e4, 1, 1], [1, 1e3, 1e-3]):
+        kwnb.save(Atlas().fit([X * units for X in samples]), tmp_path / "atlas")
+        found.append(
+            kwnb.load(tmp_path / "atlas").squared_distances([X * units for X in batches]).mean(axis=1)
+        )
+    plain = Atlas().fit(samples).squared_distances(batches).mean(axis=1)
+    assert np.allclose(*found, atol=0.01) and np.allclose(found[0], plain, rtol=0.25, atol=0.01)
 
 
 def test_under_linear_a_far_sample_is_ranked():
