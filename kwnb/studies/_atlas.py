@@ -234,7 +234,7 @@ def _corrected_for_distance(
     excess = _excess_residuals(state, samples, changed, squared.min(axis=1))[:, None]
     if far := state.space.axes.residual_far_away():
         ceilings = _ceilings(state.space, vectors, state.vectors)
-        squared = squared.clip(np.where(excess > 0, ceilings * excess / far, -np.inf), ceilings)
+        squared = ceilings - (ceilings - squared).clip(0) * (1 - excess / far).clip(0)
     return np.asarray(squared + excess)
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #7ccff78f
