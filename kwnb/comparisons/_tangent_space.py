@@ -175,9 +175,8 @@ def _importances(space: TangentSpace, differences: Floats, points: Floats) -> Fl
     if isinstance(kernel := axes.kernel, TableKernel):  # a slope along a raw column would depend on its unit
         landmarks, encoded = (encoded_table(kernel, Table(X)).points for X in (axes.landmarks, points))
         inner = TangentSpace(replace(axes, kernel=RBF(kernel.gamma), landmarks=landmarks))
-        return np.bincount(
-            kernel._encoding.owners, _importances(inner, differences, encoded), points.shape[1]
-        )
+        slopes = _importances(inner, differences, encoded)
+        return np.asarray(np.bincount(kernel._encoding.owners, slopes, points.shape[1]))
     z, slopes, known = axes.scores(points), np.zeros(points.shape[1]), True
     for a, B in witnesses:
         found = axes.gradients(points, a + z @ B)

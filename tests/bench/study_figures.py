@@ -155,9 +155,7 @@ def clean_batches(_):
     for shift in (1, 1.5, 2, 3, 20):
         batch = rng.normal(shift, 1, (200, 5))
         exact = kwnb.estimate(rng.normal(size=(2000, 5)), batch, kernel=atlas.kernel_).squared
-        print(
-            f"shifted by {shift}: {atlas.squared_distances([batch]).mean():.2f}, and estimate gives {exact:.2f}"
-        )
+        print(f"shifted by {shift}: {atlas.squared_distances([batch]).mean():.2f}; estimate {exact:.2f}")
 
 
 def flags(options):
