@@ -123,13 +123,17 @@ def _scores(axes: PrincipalAxes, points: Points) -> Floats:
 
 
 def _fit(
-    size: int, n_axes: int, n_init: int, rng: np.random.RandomState, kernel: Kernel, points: Points
+    size: int,
+    n_axes: int,
+    n_init: int,
+    rng: np.random.RandomState,
+    kernel: Kernel,
+    distinct: Points,
+    counts: Indices,
 ) -> _Model:
-    """Fit to points whose equal rows are adjacent."""
-    rows = points.reshape(len(points), -1)  # objects have no columns
-    starts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
-    weights = np.diff(starts, append=len(points)) / len(points)
-    axes = principal_axes(kernel, points[starts], weights, n_axes, rule_for_em(n_axes))
+    """Fit to distinct points, each of which occurs as often as `counts` says."""
+    axes = principal_axes(kernel, distinct, counts / counts.sum(), n_axes, rule_for_em(n_axes))
+    points = distinct.repeat(counts, axis=0)
     return _Model(axes, _best_em(kernel, points, _scores(axes, points), size, n_init, rng))
 
 # %% ../nbs/api/07_fitting.ipynb #271608bb
@@ -152,17 +156,17 @@ GAMMA_FACTORS = (1, 4, 16, 32, 64, 128, 256, 512)
 
 
 def _least_cut(
-    linear: _Model, fit: Callable[[Kernel, Points], _Model], points: Floats, rng: np.random.RandomState
+    linear: _Model, fit: Callable[..., _Model], points: Floats, rng: np.random.RandomState
 ) -> _Model:
     size = linear.em.n_components
-    trial = points[np.sort(_trial_rows(len(points), size, rng))]
-    distinct = np.unique(trial, axis=0)  # or a point's neighbours could all be its own copies
+    trial = points[_trial_rows(len(points), size, rng)]
+    distinct, counts = np.unique(trial, axis=0, return_counts=True)  # a copy is no neighbour
     if not 1 < size < (n := len(distinct)):
         return linear
     (graph, spacing), gamma = _neighbour_graph(distinct), median_gamma(Table(trial), check_scales=False)
     # A graph's leading eigenvalues lie too close together for a randomised method.
     start = _spectral_labels(eigh(_by_degrees(graph), subset_by_index=(n - size, n - 1))[1], rng)
-    narrower = (fit(RBF(k * gamma), trial) for k in GAMMA_FACTORS if k * gamma * spacing <= 8)
+    narrower = (fit(RBF(k * gamma), distinct, counts) for k in GAMMA_FACTORS if k * gamma * spacing <= 8)
     best, least = linear, np.inf
     for model in chain([linear], narrower):
         scores = _scores(model.axes, distinct)
@@ -309,18 +313,15 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             )
         kernel = self.kernel or kernel_for_numbers(table)
         as_given = distinct if order is None else distinct.take(order.argsort(), axis=1)
-        points, self._like = (
-            as_given.repeat(repeats.astype(np.intp), axis=0),
-            Table(as_given[:1].copy(), table.columns),
-        )
-        self._columns = order if self.kernel is None or kernel._is_built_in else None
-        self._rescaling = None
+        self._like, counts = Table(as_given[:1].copy(), table.columns), repeats.astype(np.intp)
+        self._columns, self._rescaling = order if self.kernel is None or kernel._is_built_in else None, None
+        points = as_given.repeat(counts, axis=0)
         if self.kernel is None and isinstance(kernel, TableKernel):
             self._rescaling = for_clustering([Sample.from_table(Table(self._arranged(points)))], {})
         arranged, rng = self._arranged(points), _random_state(self.random_state)
         fit = partial(_fit, size, n_axes, n_init, rng)
         with serial_blas(), threadpool_limits(1, "openmp"):  # the trials are too small for threads
-            self._density = fit(self.kernel or Linear(), arranged)
+            self._density = fit(self.kernel or Linear(), self._arranged(as_given), counts)
             self._model = self._density if self.kernel else _least_cut(self._density, fit, arranged, rng)
         responsibilities = self._model.em.predict_proba(_scores(self._model.axes, arranged))
         self._components = _by_first_appearance(responsibilities)
