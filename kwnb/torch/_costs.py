@@ -10,10 +10,11 @@ import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from kwnb.kernels import Kernel, Polynomial
 
@@ -45,23 +46,29 @@ def without_autocast(like: Tensor) -> AbstractContextManager[Any]:
     return torch.autocast(device, enabled=False) if torch.amp.is_autocast_available(device) else nullcontext()
 
 # %% ../../nbs/api/17_torch/01_costs.ipynb #c2409a57
-def _squared_distances(a: Tensor, b: Tensor) -> Tensor:
+def squared_distances(a: Tensor, b: Tensor) -> Tensor:
     """Return the (pairs, m, n) squared distances, in float64, for shapes (pairs, m, d) and (pairs, n, d)."""
-    if a.dtype == torch.float64:
-        return torch.cdist(a, b, compute_mode="donot_use_mm_for_euclid_dist").square()
     few = b[:, :3].detach().sort(dim=1).values
     centre = few[:, few.shape[1] // 2, None].double()  # a median, so that one outlier does not move it
-    a, b = a.double().sub_(centre), b.double().sub_(centre)
-    norms_a, norms_b = (torch.linalg.vector_norm(rows, dim=2).square() for rows in (a, b))
-    return torch.baddbmm(norms_a[:, :, None] + norms_b[:, None], a, b.mT, alpha=-2).clamp(min=0)
+    u, v = (rows.to(torch.float64, copy=True).sub_(centre) for rows in (a, b))
+    norms_u, norms_v = (torch.linalg.vector_norm(rows, dim=2).square() for rows in (u, v))
+    squared = torch.baddbmm(norms_u[:, :, None] + norms_v[:, None], u, v.mT, alpha=-2)
+    if a.dtype != torch.float64:
+        return squared.clamp(min=0)
+    summed = torch.cdist(a.detach(), b.detach(), compute_mode="donot_use_mm_for_euclid_dist").square()
+    return summed + (squared - squared.detach())
 
 # %% ../../nbs/api/17_torch/01_costs.ipynb #65fb7cb1
-def rbf_distances(gamma: float | Tensor, a: Tensor, b: Tensor) -> Tensor:
-    return -2 * torch.expm1(-gamma * _squared_distances(a, b))
+def root(squared: Tensor) -> Tensor:
+    return squared.clamp(min=1e-300).sqrt()
+
+
+def _rbf_distances(gamma: float, a: Tensor, b: Tensor) -> Tensor:
+    return -2 * torch.expm1(-gamma * squared_distances(a, b))
 
 
 def _matern_distances(scale: float, linear: float, quadratic: float, a: Tensor, b: Tensor) -> Tensor:
-    s = scale * _squared_distances(a, b).clamp(min=1e-300).sqrt()
+    s = scale * root(squared_distances(a, b))
     return 2 - 2 * (1 + s * (linear + s * quadratic)) * torch.exp(-s)
 
 
@@ -72,12 +79,30 @@ def _polynomial_distances(kernel: Polynomial, a: Tensor, b: Tensor) -> Tensor:
     return own_a + own_b - 2 * cross
 
 # %% ../../nbs/api/17_torch/01_costs.ipynb #a2ae6cdf
+class _Widened(TorchFunctionMode):
+    """Within this context, operations get no floating-point tensor that is narrower than `dtype`."""
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        self.dtype = dtype
+
+    def _widen(self, value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(self._widen, value))
+        if isinstance(value, Tensor) and value.is_floating_point() and value.itemsize < self.dtype.itemsize:
+            return value.to(self.dtype)
+        return value
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return function(*self._widen(args), **{k: self._widen(v) for k, v in (kwargs or {}).items()})
+
+# %% ../../nbs/api/17_torch/01_costs.ipynb #6cb69d95
 TensorFunction: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
 
 def checked_gram(kernel: TensorFunction, a: Tensor, b: Tensor) -> Tensor:
     """Call a user's kernel on two matrices of rows."""
-    K, shape = kernel(a, b), (len(a), len(b))
+    with _Widened(a.dtype):
+        K, shape = kernel(a, b), (len(a), len(b))
     if not isinstance(K, Tensor) or K.shape != shape:
         found = tuple(K.shape) if isinstance(K, Tensor) else type(K).__name__
         raise ValueError(f"kernel(a, b) must return the Gram matrix, a tensor of shape {shape}; got {found}.")
@@ -90,19 +115,21 @@ def _user_distances(kernel: TensorFunction, a: Tensor, b: Tensor) -> Tensor:
     own_a, own_b = (gram(*[rows.flatten(0, 1)[:, None]] * 2).reshape(rows.shape[:2]) for rows in (a, b))
     return torch.add(own_a[:, :, None], own_b[:, None]) - 2 * cross
 
-# %% ../../nbs/api/17_torch/01_costs.ipynb #6cb69d95
+# %% ../../nbs/api/17_torch/01_costs.ipynb #ad17b1a0
 def feature_distances(kernel: Kernel | TensorFunction) -> TensorFunction:
     """Return the function that gives Δ under this kernel, for stacks of minibatches."""
     if isinstance(kernel, Kernel):
         if profile := kernel._compiled:
             return (
-                partial(rbf_distances, profile[1]) if profile[0] else partial(_matern_distances, *profile[1:])
+                partial(_rbf_distances, profile[1])
+                if profile[0]
+                else partial(_matern_distances, *profile[1:])
             )
         if kernel._is_polynomial and kernel._is_built_in:
             return (
                 partial(_polynomial_distances, kernel)
                 if isinstance(kernel, Polynomial)
-                else _squared_distances
+                else squared_distances
             )
     elif callable(kernel) and not isinstance(kernel, type):
         return partial(_user_distances, kernel)
@@ -134,14 +161,72 @@ def polar_by_svd(matrices: Tensor) -> Tensor:
     U, _, Vh = torch.linalg.svd(matrices.nan_to_num(0, 0, 0))  # it would raise on NaN
     return torch.bmm(U, Vh)
 
+# %% ../../nbs/api/17_torch/01_costs.ipynb #1add83e4
+class _Undifferentiable(torch.autograd.Function):
+    """The polar factor, marked as depending on its matrix in a way that has no derivative."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(factors: Tensor, matrices: Tensor) -> Tensor:
+        return factors.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *directions: Tensor) -> NoReturn:
+        raise RuntimeError(
+            "kwnb.torch.loss has no second derivative, since the nuclear norm's is lost in rounding. "
+            "Use a first-order method, or detach the gradient."
+        )
+
+    jvp = backward
+
+
+_undifferentiable: TensorFunction = _Undifferentiable.apply
+
+# %% ../../nbs/api/17_torch/01_costs.ipynb #bcb51715
+class _NuclearNorm(torch.autograd.Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(factors: Tensor, matrices: Tensor) -> Tensor:
+        return (factors * matrices).sum((1, 2))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
+        ctx.save_for_backward(*inputs)
+        ctx.save_for_forward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, weights: Tensor) -> tuple[None, Tensor]:
+        return None, _undifferentiable(*ctx.saved_tensors) * weights[:, None, None]
+
+    @staticmethod
+    def jvp(ctx: Any, _: Tensor, directions: Tensor) -> Tensor:
+        return (_undifferentiable(*ctx.saved_tensors) * directions).sum((1, 2))
+
 
 def nuclear_norms(matrices: Tensor, precision: torch.dtype, polar: Callable[[Tensor], Tensor]) -> Tensor:
     """Sum the singular values of each float64 matrix in a stack, to the accuracy of `precision`."""
     fixed = matrices.detach()
     norms = fixed.square().sum((1, 2), keepdim=True).sqrt().clamp(min=1e-300)
-    return (polar((fixed / norms).to(precision)) * matrices).sum((1, 2))
+    inner_products: TensorFunction = _NuclearNorm.apply
+    return inner_products(polar((fixed / norms).to(precision)), matrices)
 
 # %% ../../nbs/api/17_torch/01_costs.ipynb #2a727264
+def weighted_costs(tiles: Tensor, p: Tensor, q: Tensor, precision: torch.dtype) -> Tensor:
+    """Return the cost of each Δ in a stack (n, m, m), for weights that broadcast as (n, m, 1) and (n, 1, m)."""
+    row_means = (tiles * q).sum(2, keepdim=True)
+    centred = tiles - row_means
+    centred = (centred - (centred * p).sum(1, keepdim=True)) * (p * q).sqrt()
+    by_svd = tiles.is_cpu and (precision == torch.float64 or tiles.shape[1] > 64)
+    norms = nuclear_norms(centred, precision, polar_by_svd if by_svd else polar_by_products)
+    return (row_means * p).sum((1, 2)) - norms
+
+
 def pair_costs(distances: TensorFunction, a: Tensor, b: Tensor) -> Tensor:
     """Return the (n, width) costs from each minibatch of `a`, of shape (n, m, d), to its partners.
 
@@ -149,8 +234,5 @@ def pair_costs(distances: TensorFunction, a: Tensor, b: Tensor) -> Tensor:
     """
     n, m, _ = a.shape
     tiles = distances(a, b).reshape(n, m, -1, m).transpose(1, 2).flatten(0, 1)
-    row_means = tiles.mean(2, keepdim=True)
-    centred = tiles - row_means
-    centred = centred - centred.mean(1, keepdim=True)
-    polar = polar_by_svd if a.is_cpu and (a.dtype == torch.float64 or m > 64) else polar_by_products
-    return (row_means.mean((1, 2)) - nuclear_norms(centred, a.dtype, polar) / m).view(n, -1)
+    equal = tiles.new_full((), 1 / m)
+    return weighted_costs(tiles, equal, equal, a.dtype).view(n, -1)
