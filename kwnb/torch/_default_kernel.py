@@ -14,13 +14,9 @@ from torch import Tensor
 from kwnb.torch._costs import TensorFunction, root, squared_distances
 
 # %% ../../nbs/api/17_torch/02_default_kernel.ipynb #1fa80a9d
-GAMMA = 4.0
-ENERGY = 1.0
-
-
 def _distances(unit: Tensor, a: Tensor, b: Tensor) -> Tensor:
     squared = squared_distances(a, b) * unit**-2
-    return ENERGY * root(squared) - 2 * torch.expm1(-GAMMA * squared)
+    return root(squared) - 2 * torch.expm1(-4 * squared)
 
 # %% ../../nbs/api/17_torch/02_default_kernel.ipynb #d671ed3c
 def typical_distance(rows: Tensor) -> Tensor:

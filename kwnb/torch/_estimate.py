@@ -136,7 +136,7 @@ class _HostKernel(Kernel):
 # %% ../../nbs/api/17_torch/05_estimate.ipynb #67689aa7
 def _warn_of_outliers(rows: _DeviceRows, name: str) -> None:
     n, d = rows.tensor.shape
-    some, columns = rows[:: n // 2000 + 1].astype(float), np.arange(d)
+    some, columns = rows[:: n // 1000 + 1].astype(float), np.arange(d)
     order = some.argsort(axis=0)
     some[order[0], columns], some[order[-1], columns] = _extremes(rows, name).cpu().numpy()
     warn_of_extreme_entries(some, range(d), lambda row: name)

@@ -88,6 +88,7 @@ def loss(
     labels_x, labels_y : tensors, arrays or lists of shape (n,) and (n′,), optional
         Each row's population. Halves of the batches are then compared as mixtures, by a plan between their
         populations, and debiased in the same way. The labels need not mean the same in both batches.
+        The plans take time for every pair of populations.
     kernel : a built-in kernel, or a function, optional
         A function takes tensors of shape (r, d) and (s, d), returns their (r, s) Gram matrix, and must
         work under `torch.vmap`. The default is the sum of an RBF and the energy distance's kernel, which

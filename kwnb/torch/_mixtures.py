@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from kwnb._inputs import Names, encode
-from kwnb._support import Indices
+from kwnb._support import Floats, Indices
 from kwnb.distances import exact_plan
 from kwnb.torch._costs import TensorFunction, weighted_costs
 
@@ -144,10 +144,20 @@ def _total_cost(distances: TensorFunction, rows: Tensor, pairs: Sequence[_Pair])
     return torch.stack(totals).sum()
 
 # %% ../../nbs/api/17_torch/03_mixtures.ipynb #c68044ec
-def _dealt(codes: Indices) -> Indices:
-    """Order the rows so that the first and the second half each get every other row of a population."""
-    order = codes.argsort(kind="stable")
-    return np.append(order[::2], order[1::2])
+def _evenly_spaced(codes: Indices, phases: Floats) -> Indices:
+    """Order the rows so that any run has each population in proportion. A phase is between 0 and 1."""
+    order, sizes = codes.argsort(kind="stable"), np.bincount(codes)
+    k = codes[order]
+    ranks = np.arange(len(codes)) - (sizes.cumsum() - sizes)[k]
+    return order[((ranks + phases[k]) / sizes[k]).argsort(kind="stable")]
+
+
+def _circles(x: Indices, y: Indices, same_labels: bool) -> tuple[Indices, Indices]:
+    """Order the rows of two shuffled batches, given their codes."""
+    if not same_labels or (np.bincount(x) * len(y) != np.bincount(y) * len(x)).any():
+        return np.arange(len(x)), np.arange(len(y))
+    phases = np.unique(x, return_index=True)[1] / len(x)  # where the shuffle put each one's first row
+    return _evenly_spaced(x, phases), _evenly_spaced(y, phases)
 
 
 def _halves(rows: Indices, codes: Indices, size: int, n_pairs: int) -> list[list[_Half]]:
@@ -166,8 +176,7 @@ def labelled_loss(
 ) -> Tensor:
     """Compute the loss for batches that were shuffled by `orders`. Their labels were not."""
     codes_x, codes_y = (codes[_on_host(order)] for (codes, _), order in zip(labels, orders))
-    alike = labels[0][1] == labels[1][1] and np.array_equal(np.bincount(codes_x), np.bincount(codes_y))
-    rows_x, rows_y = (_dealt(codes) if alike else np.arange(len(codes)) for codes in (codes_x, codes_y))
+    rows_x, rows_y = _circles(codes_x, codes_y, labels[0][1] == labels[1][1])
     rows, codes, size = torch.cat([x, y]), np.append(codes_x, codes_y), min(len(x), len(y)) // 2
     n = -(-max(len(x), len(y)) // (2 * size))
     pairs: list[_Pair] = []

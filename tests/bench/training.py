@@ -1,6 +1,6 @@
 """The figures on training in the manual's page on PyTorch. It needs GeomLoss.
 
-PYTHONPATH=tests python -m bench.training [digits fashion adaptation] [--fashion FOLDER]
+PYTHONPATH=tests python -m bench.training [digits fashion adaptation] [--only NAME] [--fashion FOLDER]
 """
 
 import argparse
@@ -49,6 +49,7 @@ def sinkhorn(x, y, gamma, setting):
 # Each takes the two batches, the median heuristic's gamma and one of its settings. The first is its default.
 LOSSES = {
     "kwnb": (lambda x, y, gamma, k: kwnb.torch.loss(x, y, kernel=kwnb.RBF(k * gamma)), [1, 1 / 4, 4, 16]),
+    "kwnb, default kernel": (lambda x, y, gamma, _: kwnb.torch.loss(x, y), [None]),
     "MMD": (lambda x, y, gamma, k: mmd(x, y, [k * gamma]), [1, 2, 4, 16]),
     "MMD, four widths": (
         lambda x, y, gamma, k: mmd(x, y, [k * gamma * step for step in (1 / 4, 1, 4, 16)]),
@@ -181,7 +182,9 @@ def adaptation(_):
     report("none", "", [[accuracy(lambda *_: 0, seed, test, None, 0)] for seed in SEEDS])
     for name, (function, settings) in LOSSES.items():
         # The losses have different units, so the six runs all go to the weight, in a range around its best.
-        weights = np.array([0.1, 0.3, 1, 3, 10, 30]) * {"kwnb": 1, "Sinkhorn": 0.1}.get(name, 10)
+        weights = np.array([0.1, 0.3, 1, 3, 10, 30]) * {"kwnb": 1, "Sinkhorn": 0.1}.get(
+            name.split(",")[0], 10
+        )
         chosen = tuned(partial(error, function), settings[:1], weights.tolist())
         report(name, chosen, [[accuracy(function, seed, test, *chosen)] for seed in SEEDS])
 
@@ -195,7 +198,9 @@ if __name__ == "__main__":
         default="/usr/share/datasets/fashion-mnist",
         help="the folder of Fashion-MNIST (default: where Debian's dataset-fashion-mnist puts it)",
     )
+    parser.add_argument("--only", default="", help="run only the losses whose names begin with this")
     options = parser.parse_args()
+    LOSSES = {name: entry for name, entry in LOSSES.items() if name.startswith(options.only)}
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # subnormal numbers would slow the Sinkhorn loss
     for name in options.parts or parts:

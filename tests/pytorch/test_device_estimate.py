@@ -1,14 +1,15 @@
 """`kwnb.torch.estimate` gives what `kwnb.estimate` does, and leaves the rows on their device."""
 
+import threading
 import warnings
 
 import numpy as np
 import pytest
 import torch
-from tensors import DEVICES, KERNELS, cauchy, kernel_name, seeded
-from torch.utils._python_dispatch import TorchDispatchMode
+from tensors import DEVICES, KERNELS, DeepKernel, LargestAllocation, cauchy, kernel_name, seeded
 
 import kwnb
+from kwnb._support import _threads
 from kwnb.torch import estimate
 from kwnb.torch._costs import feature_distances
 from kwnb.torch._estimate import _DeviceRows, _gathered_costs, _sort_keys
@@ -92,6 +93,18 @@ def test_a_kernel_with_parameters_and_the_saved_result(tmp_path):
     assert_same(learnt, kwnb.load(tmp_path / "estimate.kwnb"), atol=1e-6)
 
 
+def test_a_module_is_called_only_on_the_callers_thread(monkeypatch):
+    """`no_grad` holds for one thread, so another would get a Gram matrix that needs a gradient."""
+    monkeypatch.setattr(_threads, "_default_threads", lambda: 4)
+    (x, y), kernel, threads = samples(1500, 1500), DeepKernel(), set()
+    kernel.register_forward_hook(lambda *_: threads.add(threading.get_ident()))
+    found = estimate(x, y, kernel=kernel)
+    assert threads == {threading.get_ident()}
+    features = (kernel.double().layer(rows).detach() for rows in (x, y))
+    expected = kwnb.estimate(*features, kernel=kwnb.RBF(1))  # from other minibatches
+    assert abs(found.squared - expected.squared) < 3 * expected.standard_error < expected.squared / 2
+
+
 def with_entry(z, value):
     z = z.clone()
     z[7, 2] = value
@@ -111,8 +124,18 @@ X, Y = samples()
         (X, Y[:50], None, "block size falls from 32 to 12"),
         (X, Y, kwnb.RBF(1000), "is about 0 between"),
         (X, with_entry(Y, -9999), kwnb.Linear(), "in column 2 of sample 'y'"),
+        (X, with_entry(samples(n_y=9000)[1], 1e7), kwnb.Linear(), "1e+07 in column 2 of sample 'y'."),
     ],
-    ids=["shared", "near copies", "near copies under a function", "repeats", "small", "narrow", "outlier"],
+    ids=[
+        "shared",
+        "near copies",
+        "copies, function",
+        "repeats",
+        "small",
+        "narrow",
+        "outlier",
+        "in many rows",
+    ],
 )
 def test_the_hosts_warnings(x, y, kernel, message):
     with warnings.catch_warnings(record=True) as caught:
@@ -150,28 +173,15 @@ def test_the_passes_over_the_rows_read_no_value(kernel):
     assert _sort_keys(rows.tensor, [2, 0, 1]).is_meta
 
 
-class LargestAllocation(TorchDispatchMode):
-    """Note the most bytes that any operation returns, apart from views of these tensors."""
-
-    def __init__(self, *given):
-        super().__init__()
-        self.given, self.most = {tensor.untyped_storage().data_ptr() for tensor in given}, 0
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        result = function(*args, **kwargs or {})
-        if isinstance(result, torch.Tensor) and result.untyped_storage().data_ptr() not in self.given:
-            self.most = max(self.most, result.untyped_storage().nbytes())
-        return result
-
-
 @pytest.mark.slow
-def test_no_sample_is_copied_whole(monkeypatch):
+@pytest.mark.parametrize("kernel, n_rows", [(None, 5000), (kwnb.Linear(), 7000)], ids=repr)
+def test_no_sample_is_copied_whole(kernel, n_rows, monkeypatch):
     x, y = torch.randn(2, 20_000, 400, generator=seeded()).half()
     fetched, to_host = [], torch.Tensor.cpu
     monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: fetched.append(tensor.numel()) or to_host(tensor))
     with LargestAllocation(x) as largest:
-        estimate(x, y, block_size=16)
-    assert 0 < largest.most < x.nbytes / 3 and 0 < sum(fetched) < x.numel() / 4
+        estimate(x, y, kernel=kernel, block_size=16)
+    assert 0 < largest.most < x.nbytes / 3 and 0 < sum(fetched) < n_rows * x.shape[1]
 
 
 def test_a_function_is_not_saved(tmp_path):

@@ -5,33 +5,27 @@ import re
 import subprocess
 import sys
 from functools import partial
-from itertools import product
 
 import numpy as np
-import ot
 import pytest
 import torch
-from oracles import gaussian_squared, rbf
-from scipy.stats import sem
-from tensors import DEVICES, KERNELS, cauchy, kernel_name, seeded
+from oracles import gaussian_squared
+from tensors import (
+    DEVICES,
+    KERNELS,
+    DeepKernel,
+    assert_0_on_average,
+    batches,
+    cauchy,
+    kernel_name,
+    seeded,
+    shuffles,
+    with_gradients,
+)
 
 import kwnb
 from kwnb.torch import Loss, loss
 from kwnb.torch._costs import nuclear_norms, polar_by_products, polar_by_svd
-from kwnb.torch._loss import _lower_median
-
-
-def batches(n_x=70, n_y=65, d=4, dtype=torch.float64):
-    rng = np.random.default_rng(n_x)
-    return torch.tensor(rng.normal(size=(n_x, d))).to(dtype), torch.tensor(rng.normal(1, 2, (n_y, d))).to(
-        dtype
-    )
-
-
-def with_gradients(x, y, *labels, **options):
-    x, y = x.clone().requires_grad_(), y.clone().requires_grad_()
-    value = loss(x, y, *labels, generator=seeded(), **options)
-    return value.detach(), *torch.autograd.grad(value, (x, y))
 
 
 def on_the_same_blocks(cost, X, Y, m):
@@ -45,13 +39,13 @@ def on_the_same_blocks(cost, X, Y, m):
         )
 
     X, Y = sorted([X, Y], key=len, reverse=True)
-    own = [mean_cost(Z, Z, min(-(-64 // m), len(Z) // m // 2), m) for Z in (X, Y) if len(Z) > 1]
-    return mean_cost(X, Y, min(2 * -(-64 // m), len(Y) // m), 0) - np.mean(own)
+    own = [mean_cost(Z, Z, min(-(-64 // m), len(Z) // m // 2), m) for Z in (X, Y)]
+    skipped = len(X) == len(Y)
+    return mean_cost(X, Y, min(2 * -(-64 // m), len(Y) // m - skipped), skipped * m) - np.mean(own)
 
 
-def shuffled(*parts):
-    generator = seeded()
-    return [part[torch.randperm(len(part), generator=generator)].numpy() for part in parts]
+def shuffled(x, y):
+    return [rows.numpy()[order] for rows, order in zip((x, y), shuffles(x, y))]
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
@@ -65,56 +59,26 @@ def test_values_are_those_of_the_numpy_core(kernel):
     assert abs(loss(x, y, kernel=kernel, generator=seeded()) - expected) < 1e-10
 
 
-@pytest.mark.parametrize("n_x, n_y, m", [(2, 2, 1), (17, 40, 3), (301, 33, 16), (140, 170, 70)])
+@pytest.mark.parametrize("n_x, n_y, m", [(2, 2, 1), (17, 40, 3), (301, 33, 16), (140, 170, 70), (50, 50, 8)])
 def test_values_under_a_users_kernel(n_x, n_y, m):
     x, y = batches(n_x, n_y)
     expected = on_the_same_blocks(partial(gaussian_squared, cauchy), *shuffled(x, y), m)
     assert abs(loss(x, y, kernel=cauchy, block_size=m, generator=seeded()) - expected) < 1e-10
 
 
-def test_labels_give_the_cheapest_plan_between_populations():
-    x, y = batches(41, 38)
-    labels_x, labels_y = torch.tensor([7] + [3, 5] * 20), np.array(["b", "a", "c", "c"] * 9 + ["c"] * 2)
-    x, y = x + labels_x[:, None], y + 3 * torch.tensor(labels_y == "c")[:, None]
-    parts = shuffled(*(x[labels_x == k] for k in (3, 5, 7)), *(y[labels_y == k] for k in "abc"))
-    cost = partial(gaussian_squared, rbf(0.2))
-    costs = [
-        [on_the_same_blocks(cost, A, B, max(min(8, len(A) // 2, len(B) // 2), 1)) for B in parts[3:]]
-        for A in parts[:3]
-    ]
-    expected = ot.emd2(np.array([20, 20, 1]) / 41, np.array([9, 9, 20]) / 38, np.array(costs))
-    for labels in (labels_y, list(labels_y)):
-        found = loss(x, y, labels_x, labels, kernel=kwnb.RBF(0.2), block_size=8, generator=seeded())
-        assert abs(found - expected) < 1e-10
+@pytest.mark.parametrize("n_x, n_y", [(32, 32), (8, 8), (2, 3), (5, 256), (63, 64)])
+def test_a_small_batch_gets_two_minibatches(n_x, n_y):
+    x, y = batches(n_x, n_y)
+    expected = on_the_same_blocks(partial(gaussian_squared, cauchy), *shuffled(x, y), n_x // 2)
+    assert abs(loss(x, y, kernel=cauchy, generator=seeded()) - expected) < 1e-10
+    for labels in [(), (np.arange(n_x) % 2, np.arange(n_y) % 3)]:
+        assert with_gradients(x, y + 10, *labels)[1].sum() < 0
 
 
-@pytest.mark.parametrize("n_y", [65, 67])  # an even and an odd number of non-zero distances
-def test_the_default_kernel_is_the_median_heuristic_on_y_held_fixed(n_y):
-    x, y = batches(n_y=n_y)
-    y[64:] = y[0]
-    found, expected = (with_gradients(x, y, kernel=kernel) for kernel in (None, kwnb.RBF.from_data(y)))
-    # The loss has a kink where rows are equal, so their own gradients are not unique.
-    torch.testing.assert_close(*((value, of_x, of_y[1:64]) for value, of_x, of_y in (found, expected)))
-
-
-def test_the_default_kernel_sees_all_of_a_long_sorted_batch():
-    x, y = batches(n_y=2000, d=1)
-    y = y.sort(0).values
-    kernel = kwnb.RBF.from_data(y)
-    values = [np.mean([loss(x, y, kernel=k, generator=seeded(s)) for s in range(4)]) for k in (None, kernel)]
-    assert values[0] == pytest.approx(values[1], rel=0.1)
-
-
-@pytest.mark.parametrize("labelled", [False, True])
-@pytest.mark.parametrize("kernel", [*KERNELS, cauchy], ids=kernel_name)
-def test_gradcheck(kernel, labelled):
-    x, y = (rows.requires_grad_() for rows in batches(13, 16))
-    labels = (np.arange(13) % 2, np.arange(16) % 3) if labelled else ()
-    assert torch.autograd.gradcheck(
-        lambda x, y: loss(x, y, *labels, kernel=kernel, block_size=4, generator=seeded()),
-        (x, y),
-        fast_mode=True,
-    )
+@pytest.mark.parametrize("n_x, n_y", [(1, 1), (1, 64), (64, 1)])
+def test_a_last_batch_of_one_row_changes_nothing(n_x, n_y):
+    for labels in [(), (np.arange(n_x) % 2, np.arange(n_y) % 3)]:
+        assert not any(part.any() for part in with_gradients(*batches(n_x, n_y), *labels))
 
 
 @pytest.mark.parametrize("n_x, n_y", [(64, 64), (65, 127), (333, 64), (95, 97)])
@@ -124,15 +88,21 @@ def test_a_gradient_reaches_every_row(n_x, n_y):
 
 
 @pytest.mark.slow
-def test_value_and_gradient_are_0_on_average_for_one_distribution():
+@pytest.mark.parametrize(
+    "n_x, n_y, kernel, correlation",
+    [(17, 43, kwnb.RBF(0.05), 0), (32, 32, None, 0), (8, 8, None, 0), (32, 32, kwnb.RBF(0.05), 0.9)],
+    ids=["a given kernel", "32 rows", "8 rows", "paired rows"],
+)
+def test_value_and_gradient_are_0_on_average_for_one_distribution(n_x, n_y, kernel, correlation):
     """The plain distance would be far above 0, and would shrink the spread."""
     generator, found = seeded(), []
     for _ in range(500):
         spread = torch.ones((), requires_grad=True)
-        x, y = (torch.randn(n, 10, generator=generator) for n in (17, 43))
-        value = loss(spread * x, y, kernel=kwnb.RBF(0.05), block_size=8, generator=generator)
+        x, y = (torch.randn(n, 10, generator=generator) for n in (n_x, n_y))
+        x = correlation * y[:n_x] + (1 - correlation**2) ** 0.5 * x
+        value = loss(spread * x, y, kernel=kernel, generator=generator)
         found.append([value.item(), torch.autograd.grad(value, spread)[0].item()])
-    assert (abs(np.mean(found, axis=0)) < 3.5 * sem(found)).all() and sem(found).max() < 0.01
+    assert_0_on_average(found, 0.01)
 
 
 def awkward_batches():
@@ -198,12 +168,6 @@ def test_products_in_reduced_precision_stay_stable():
     finally:
         torch.set_float32_matmul_precision(before)
     assert all((a - b).norm() < 0.1 * b.norm() for a, b in zip(found, expected))
-
-
-def test_the_median_leaves_out_any_number_of_zeros():
-    for n_zeros, n_others in product(range(5), range(1, 5)):
-        values = torch.tensor([0.0] * n_zeros + [*range(1, n_others + 1)], dtype=torch.float32).roll(2)
-        assert _lower_median(values) - _lower_median(-values) == 2 * np.median(range(1, n_others + 1))
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -297,6 +261,21 @@ def test_the_module_holds_its_kernels_parameters():
     assert [p.grad.item() for p in criterion.parameters()] == pytest.approx([(high - low) / 2e-4], abs=1e-3)
 
 
+@pytest.mark.parametrize("wrapped", [False, True], ids=["module", "closure"])
+@pytest.mark.parametrize("weights, rows", [(torch.bfloat16, torch.bfloat16), (torch.float32, torch.float64)])
+def test_a_kernel_with_narrow_weights_is_computed_in_full_precision(weights, rows, wrapped):
+    (x, y), narrow = batches(dtype=rows), DeepKernel().to(weights)
+    wide = copy.deepcopy(narrow).double()
+    expected = loss(x.double(), y.double(), kernel=wide, generator=seeded())
+    with torch.autocast("cpu", torch.bfloat16):
+        found = loss(x, y, kernel=(lambda a, b: narrow(a, b)) if wrapped else narrow, generator=seeded())
+    (found + expected).backward()
+    assert abs(found - expected) < 1e-5
+    torch.testing.assert_close(
+        narrow.layer.weight.grad, wide.layer.weight.grad.to(weights), atol=2e-3, rtol=0.02
+    )
+
+
 class OnArrays(kwnb.RBF):
     def __call__(self, X, Y=None):
         return super().__call__(X, Y) ** 2
@@ -315,13 +294,12 @@ ROWS = torch.ones(64, 3)
         ({"x": ROWS[:, :0]}, ValueError, r"shape \(rows, features\)"),
         ({"y": ROWS[:, :2]}, ValueError, "x has 3 features and y has 2"),
         ({"y": ROWS.to("meta")}, ValueError, "x is on cpu and y is on meta"),
-        ({"y": ROWS[:63]}, ValueError, "'y' has too few.*at least 64.*drop_last.*at most 31"),
-        ({"x": ROWS[:0]}, ValueError, "'x' has too few"),
+        ({"x": ROWS[:0]}, ValueError, "x has 0 rows"),
+        ({"block_size": 10**6}, ValueError, "block_size must be at most"),
         ({"block_size": None}, TypeError, "block_size must be a whole number"),
         ({"labels_x": [0, 1]}, ValueError, "labels_x must hold one label for each of the 64 rows"),
         ({"labels_y": torch.eye(64)}, ValueError, r"labels_y .* got shape \(64, 64\)"),
         ({"labels_y": ["a"] * 63 + [None]}, ValueError, "labels_y has a missing label in row 63"),
-        ({"x": ROWS[:9], "y": ROWS[:9]}, ValueError, "Samples 'x', 'y' have too few"),
         ({"labels_x": kwnb.RBF(1)}, TypeError, "Pass a kernel by name"),
         ({"kernel": "rbf"}, TypeError, "kernel must be"),
         ({"kernel": kwnb.RBF}, TypeError, "kernel must be"),
