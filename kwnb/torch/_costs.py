@@ -218,7 +218,7 @@ def nuclear_norms(matrices: Tensor, precision: torch.dtype, polar: Callable[[Ten
 
 # %% ../../nbs/api/17_torch/01_costs.ipynb #2a727264
 def weighted_costs(tiles: Tensor, p: Tensor, q: Tensor, precision: torch.dtype) -> Tensor:
-    """Return the cost of each Δ in a stack (n, m, m), for weights that broadcast as (n, m, 1) and (n, 1, m)."""
+    """Return the cost of each Δ in a stack (n, m, m). The weights broadcast as (n, m, 1) and (n, 1, m)."""
     row_means = (tiles * q).sum(2, keepdim=True)
     centred = tiles - row_means
     centred = (centred - (centred * p).sum(1, keepdim=True)) * (p * q).sqrt()

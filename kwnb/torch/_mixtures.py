@@ -109,7 +109,8 @@ class _Pair(NamedTuple):
 
 
 def _run(half: _Half, k: int, offset: int, m: int) -> Indices:
-    return half.rows[half.starts[k] + (offset + np.arange(min(half.sizes[k], m))) % half.sizes[k]]
+    start, size = int(half.starts[k]), int(half.sizes[k])
+    return half.rows[start + (offset + np.arange(min(size, m))) % size]
 
 
 def _pairs(plan: Indices, a: _Half, b: _Half, m: int, weight: float) -> Iterator[_Pair]:
@@ -149,7 +150,8 @@ def _evenly_spaced(codes: Indices, phases: Floats) -> Indices:
     order, sizes = codes.argsort(kind="stable"), np.bincount(codes)
     k = codes[order]
     ranks = np.arange(len(codes)) - (sizes.cumsum() - sizes)[k]
-    return order[((ranks + phases[k]) / sizes[k]).argsort(kind="stable")]
+    places: Floats = (ranks + phases[k]) / sizes[k]
+    return order[places.argsort(kind="stable")]
 
 
 def _circles(x: Indices, y: Indices, same_labels: bool) -> tuple[Indices, Indices]:

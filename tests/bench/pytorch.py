@@ -36,10 +36,13 @@ def loss(device):
     ]
     calls = [step(criterion, x, y) for criterion in criteria]
     calls.append(step(criteria[0], *normal_rows(8192, device)))
-    ours, default, sinkhorn, energy, plain, larger = interleaved_seconds(*calls, rounds=15)
+    labels = torch.randint(60, (2, len(x)), device=device)
+    calls.append(step(lambda x, y: criteria[1](x, y, *labels), x, y))
+    ours, default, sinkhorn, energy, plain, larger, labelled = interleaved_seconds(*calls, rounds=15)
     note = f"energy distance {shown(energy)}; MMD {shown(plain)}"
     print(faster("`loss` and its gradient, 1,024 × 256 a side", ours, "Sinkhorn", sinkhorn, 3, note))
     print(faster("the same, with the default kernel", default, "Sinkhorn", sinkhorn, 3))
+    print(at_most("the same, with 60 classes", labelled, "no labels", default, 4))
     print(at_most("8,192 × 256 a side", larger, "1,024 a side", ours, 10))
     if x.is_cuda:
         torch.cuda.set_sync_debug_mode("error")  # any wait for the device now raises

@@ -48,13 +48,13 @@ def test_an_encoder_of_both_batches_keeps_its_scale_and_aligns_them():
     rng = seeded()
     weights = torch.randn(8, 4, generator=rng).requires_grad_()
     before, shift = weights.norm().item(), 3 * torch.eye(8)[0]
-
-    def objective():
+    optimizer = torch.optim.SGD([weights], 0.5)  # Adam rescales each weight's step, which lets the norm drift
+    for _ in range(300):
         source, target = torch.randn(2, 64, 8, generator=rng)
-        return loss((2 * source + shift) @ weights, target @ weights, generator=rng)
-
-    descend(objective, {weights: 0.05}, 300)
-    assert 0.7 < weights.norm() / before < 1.4 and weights[0].norm() < 0.1 * weights.norm()
+        optimizer.zero_grad()
+        loss((source / 2 + shift) @ weights, target @ weights, generator=rng).backward()
+        optimizer.step()
+    assert 0.99 < weights.norm() / before < 1.1 and weights[0].norm() < 0.1 * weights.norm()
 
 
 @pytest.mark.slow
