@@ -212,7 +212,7 @@ class _NuclearNorm(torch.autograd.Function):
 def nuclear_norms(matrices: Tensor, precision: torch.dtype, polar: Callable[[Tensor], Tensor]) -> Tensor:
     """Sum the singular values of each float64 matrix in a stack, to the accuracy of `precision`."""
     fixed = matrices.detach()
-    norms = fixed.square().sum((1, 2), keepdim=True).sqrt().clamp(min=1e-300)
+    norms = root(fixed.square().sum((1, 2), keepdim=True))
     inner_products: TensorFunction = _NuclearNorm.apply
     return inner_products(polar((fixed / norms).to(precision)), matrices)
 

@@ -44,17 +44,20 @@ def test_a_common_scale_changes_nothing_and_has_no_gradient(labels):
 
 @pytest.mark.slow
 def test_an_encoder_of_both_batches_keeps_its_scale_and_aligns_them():
-    """No linear map can match the spreads, so a reward for shrinking would never stop."""
+    """No linear map can match the spreads, so a reward for shrinking would never stop.
+
+    With no reward either way, each step is at right angles to the weights, and Pythagoras gives their norm.
+    """
     rng = seeded()
-    weights = torch.randn(8, 4, generator=rng).requires_grad_()
-    before, shift = weights.norm().item(), 3 * torch.eye(8)[0]
-    optimizer = torch.optim.SGD([weights], 0.5)  # Adam rescales each weight's step, which lets the norm drift
+    weights, shift = torch.randn(8, 4, generator=rng).requires_grad_(), 3 * torch.eye(8)[0]
+    optimizer, squared = torch.optim.SGD([weights], 0.5), weights.detach().square().sum()
     for _ in range(300):
         source, target = torch.randn(2, 64, 8, generator=rng)
         optimizer.zero_grad()
         loss((source / 2 + shift) @ weights, target @ weights, generator=rng).backward()
         optimizer.step()
-    assert 0.99 < weights.norm() / before < 1.1 and weights[0].norm() < 0.1 * weights.norm()
+        squared += (0.5 * weights.grad).square().sum()
+    assert abs(weights.square().sum() / squared - 1) < 1e-4 and weights[0].norm() < 0.1 * weights.norm()
 
 
 @pytest.mark.slow

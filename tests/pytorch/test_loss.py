@@ -124,11 +124,15 @@ def awkward_batches():
     }
 
 
+@pytest.mark.parametrize("labelled", [False, True])
 @pytest.mark.parametrize("case", awkward_batches())
-def test_single_precision_gives_the_double_precision_value_and_finite_gradients(case):
+def test_single_precision_gives_the_double_precision_value_and_finite_gradients(case, labelled):
     x, y = awkward_batches()[case]
+    labels = (np.arange(len(x)) % 3, np.arange(len(y)) % 4) if labelled else ()
     for kernel in [None, kwnb.RBF(0.01), kwnb.Laplace(0.1), kwnb.Matern(2.5, 8), kwnb.Linear()]:
-        single, double = (with_gradients(x.to(t), y.to(t), kernel=kernel) for t in (x.dtype, torch.float64))
+        single, double = (
+            with_gradients(x.to(t), y.to(t), *labels, kernel=kernel) for t in (x.dtype, torch.float64)
+        )
         assert all(part.isfinite().all() for part in (*single, *double))
         # The loss is a difference of costs, which are at most 2 under a radial kernel.
         scale = (x.double().var(0) + y.double().var(0)).sum() if kernel == kwnb.Linear() else 1
