@@ -30,6 +30,6 @@ def typical_distance(rows: Tensor) -> Tensor:
     return torch.where(n > 0, (ordered * middle).sum() / middle.sum().clamp(min=1), 1)
 
 # %% ../../nbs/api/17_torch/02_default_kernel.ipynb #040674f6
-def default_distances(x: Tensor, y: Tensor) -> TensorFunction:
-    """Return the function that gives Δ under the default kernel, for batches of shuffled rows."""
-    return partial(_distances, typical_distance(x if y.requires_grad and not x.requires_grad else y))
+def default_distances(y: Tensor) -> TensorFunction:
+    """Return the function that gives Δ under the default kernel, for a target of shuffled rows."""
+    return partial(_distances, typical_distance(y))

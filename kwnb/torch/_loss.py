@@ -35,9 +35,8 @@ def _mean_cost(distances: TensorFunction, x: Tensor, y: Tensor, m: int, width: i
 
 # %% ../../nbs/api/17_torch/04_loss.ipynb #3c918493
 def _unlabelled_loss(distances: TensorFunction, x: Tensor, y: Tensor, block_size: int) -> Tensor:
-    x, y = sorted(
-        [x, y], key=len, reverse=True
-    )  # the larger sets the number of runs, so that they cover both
+    # The larger sets the number of runs, so that they cover both.
+    x, y = sorted([x, y], key=len, reverse=True)
     m = min(block_size, len(y) // 2)
     width, skipped = -(-PARTNER_ROWS // m), int(len(x) == len(y))
     within_x, within_y = (_mean_cost(distances, z, z, m, min(width, len(z) // m // 2), m) for z in (x, y))
@@ -92,8 +91,8 @@ def loss(
     kernel : a built-in kernel, or a function, optional
         A function takes tensors of shape (r, d) and (s, d), returns their (r, s) Gram matrix, and must
         work under `torch.vmap`. The default is the sum of an RBF and the energy distance's kernel, which
-        pulls from any distance. Its unit of length is the typical distance between the rows of y, or of x
-        if only y needs a gradient, or 1 if those rows are all equal. The gradient flows through that unit.
+        pulls from any distance. Its unit of length is the typical distance between the rows of y, or 1 if
+        those are all equal. The gradient flows through that unit.
     block_size : int
         m, or half of the smaller batch if that is less. A smaller population is one minibatch.
     generator : torch.Generator, optional
@@ -133,7 +132,7 @@ def loss(
     x, y = (rows.to(dtype).index_select(0, order) for rows, order in zip((x, y), orders))
     finite = x.isfinite().all() & y.isfinite().all()  # or an infinite row could pass for a distant one
     with without_autocast(x):
-        distances = distances or default_distances(x, y)
+        distances = distances or default_distances(y)
         if min(len(x), len(y)) == 1:
             value = 0 * distances(x[None], y[None]).mean()
         elif labels_x is None and labels_y is None:

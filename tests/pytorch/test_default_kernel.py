@@ -61,30 +61,37 @@ def test_an_encoder_of_both_batches_keeps_its_scale_and_aligns_them():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("swapped", [False, True], ids=["model first", "data first"])
 @pytest.mark.parametrize(
     "d, mean, spread, first_spread",
     [(4, 10, 1, 1), (4, 1000, 1, 1), (300, 10, 1, 1), (4, 0, 1, 1e-3), (4, 0, 1, 1e3), (4, 10, 0, 1)],
     ids=["10 SD away", "1,000 SD away", "many features", "too narrow", "too wide", "constant data"],
 )
-def test_a_model_reaches_the_data_from_any_start(d, mean, spread, first_spread, swapped):
+def test_a_model_reaches_the_data_from_any_start(d, mean, spread, first_spread):
     rng = seeded()
     shift, scale = torch.zeros(d, requires_grad=True), torch.tensor(float(first_spread), requires_grad=True)
 
     def objective():
         noise, real = torch.randn(2, 64, d, generator=rng)
         pair = shift + scale * noise, mean + spread * real
-        return loss(*(pair[::-1] if swapped else pair), generator=rng)
+        return loss(*pair, generator=rng)
 
     descend(objective, {shift: max(mean / 40, 0.05), scale: max(first_spread / 40, 0.05)}, 200)
     descend(objective, {shift: 0.05, scale: 0.05}, 100)  # steps that are long enough to arrive cannot settle
     assert (shift - mean).abs().max() < 0.3 and abs(scale.abs() - spread) < 0.1
 
 
-@pytest.mark.parametrize("swapped", [False, True], ids=["model first", "data first"])
-def test_a_model_cannot_widen_the_kernel(swapped):
+def test_a_model_cannot_widen_the_kernel():
     """If its spread set the unit, doubling that would halve the loss of a distant model."""
     noise, real = torch.randn(2, 64, 4, generator=seeded())
     pairs = [((spread * noise + 1000).requires_grad_(), real) for spread in (1, 2)]
-    narrow, wide = (loss(*(pair[::-1] if swapped else pair), generator=seeded()) for pair in pairs)
+    narrow, wide = (loss(*pair, generator=seeded()) for pair in pairs)
     assert 0.99 < wide / narrow < 1.01
+
+
+def test_the_value_does_not_depend_on_which_batch_needs_a_gradient():
+    x, y = batches(64, 64)
+    flags = [(False, False), (True, False), (False, True)]
+    values = [
+        loss(x.clone().requires_grad_(a), y.clone().requires_grad_(b), generator=seeded()) for a, b in flags
+    ]
+    assert len({value.item() for value in values}) == 1
