@@ -16,8 +16,8 @@ from matplotlib.axes import Axes
 from scipy.stats import lognorm, norm
 
 from kwnb._inputs import Table, listed, real_array
-from kwnb._support import GREY, Floats, Mask, colour, warn
-from kwnb.embeddings import ConditionalEmbedding, Embedding, kernel_bayes
+from kwnb._support import GREY, Floats, Mask, colour
+from kwnb.embeddings import ConditionalEmbedding, Embedding, kernel_bayes, observed_columns_used
 from kwnb.kernels import Linear, is_skewed
 from kwnb.widgets._controls import log_slider_between, menu, slider
 from kwnb.widgets._explorer import Explorer, cached
@@ -188,7 +188,7 @@ def _recovered_density(embedding: Embedding, column: _Column) -> Floats:
     """Recover the density of a column under an embedding's weights, at the positions of its grid."""
     counts = column.scale == "asinh" and (column.values == column.values.round()).all()
     if column.scale != "linear":
-        embedding = Embedding(column.position(column.values), kernel=Linear(), weights=embedding.weights)
+        embedding = Embedding(column.position(embedding.points), kernel=Linear(), weights=embedding.weights)
     with no_answer_on_value_error(
         "Too few points carry weight here to give a density. Move the sliders towards the data."
     ):
@@ -273,7 +273,7 @@ def explore_conditional(model: ConditionalEmbedding, *, truth: Callable[..., Any
     2
     """
     xs, ys = _numeric_pairs(model, "model")
-    query, names = _QueryPoint(xs, "x", model._columns_used("x")), _column_names(ys, "y")
+    query, names = _QueryPoint(xs, "x", model._columns_used()), _column_names(ys, "y")
     columns = [_Column.of(name, values) for name, values in zip(names, ys.points.T)]
     if truth is not None and len(names) > 1:
         raise ValueError(f"truth needs a model with one column of Y; this one has {len(names)}.")
@@ -346,20 +346,7 @@ def _prior_controls(values: Floats, log_sliders: bool, log_normal: bool) -> dict
         "prior_sd": log_slider_between("prior s.d.", relative * median, *sds),
     }
 
-# %% ../../nbs/api/12_widgets/09_embeddings.ipynb #a424a621
-MIN_RELATIVE_PREDICTIVE = 0.25
-REMEDY = "Widen the prior, or move it towards the observation."
-
-
-def _warn_if_unlikely(predictive: Embedding, observation: tuple[float, ...]) -> None:
-    peak = predictive(predictive.points[:: len(predictive.points) // 100 + 1]).max()
-    if predictive(observation)[0] < MIN_RELATIVE_PREDICTIVE * peak:
-        warn(
-            "This prior makes the observation unlikely. Few simulations support both, so the posterior "
-            f"may be far off. {REMEDY}"
-        )
-
-# %% ../../nbs/api/12_widgets/09_embeddings.ipynb #6189c54a
+# %% ../../nbs/api/12_widgets/09_embeddings.ipynb #52dd335c
 def explore_bayes(likelihood: ConditionalEmbedding, *, exact: Callable[..., Any] | None = None) -> Explorer:
     """Show the posterior of one parameter, as sliders move the prior and the observation.
 
@@ -400,7 +387,7 @@ def explore_bayes(likelihood: ConditionalEmbedding, *, exact: Callable[..., Any]
             f"likelihood must have one parameter that varies; got {xs.points.shape[1]} column(s) with ranges "
             f"{np.ptp(xs.points, axis=0)}. Fit it on one column, or call kernel_bayes directly."
         )
-    query = _QueryPoint(ys, "observation", likelihood._columns_used("y"))
+    query = _QueryPoint(ys, "observation", observed_columns_used(likelihood))
     parameter = _Column.of(_column_names(xs, "parameter")[0], xs.points[:, 0])
     log_sliders = parameter.scale == "log" and is_skewed(parameter.values)
     log_normal = log_sliders and exact is None
@@ -418,12 +405,10 @@ def explore_bayes(likelihood: ConditionalEmbedding, *, exact: Callable[..., Any]
     def update(mean: float, sd: float, observation: tuple[float, ...], method: Any) -> Embedding:
         prior = Embedding(_prior(mean, sd, log_normal).ppf(LEVELS), kernel=likelihood.kernel_x)
         with no_answer_on_value_error(
-            f"No simulation supports both this prior and this observation. {REMEDY}"
+            "No simulation supports both this prior and this observation. Widen the prior, or move it "
+            "towards the observation."
         ):
-            predictive = likelihood.marginal(prior)
-            found = kernel_bayes(prior, likelihood, observation, method=method)
-        _warn_if_unlikely(predictive, observation)
-        return found
+            return kernel_bayes(prior, likelihood, observation, method=method)
 
     def posterior(settings: Settings) -> Embedding:
         return update(settings["prior_mean"], settings["prior_sd"], query.at(settings), settings["method"])
