@@ -141,7 +141,7 @@ HARD_CASES = {
 
 
 class Problem(NamedTuple):
-    """A simulator whose likelihood is known. Its prior is uniform on a box, or standard normal without one."""
+    """A simulator with a known likelihood. Its prior is uniform on a box, or else standard normal."""
 
     simulate: Callable  # (rng, parameters of shape (n, p)) to observations of shape (n, q)
     log_likelihood: Callable  # (one observation, parameters) to shape (n,)
@@ -194,7 +194,10 @@ def clustered(offsets, shares, slopes=1, sd=0.3):
         return rng.normal(offsets[k] + slopes[k, None] * theta, sd)
 
     def log_likelihood(seen, theta):
-        each = [norm.logpdf(seen, offset + slope * theta, sd).sum(axis=1) for offset, slope in zip(offsets, slopes)]
+        each = [
+            norm.logpdf(seen, offset + slope * theta, sd).sum(axis=1)
+            for offset, slope in zip(offsets, slopes)
+        ]
         return logsumexp(np.transpose(each), b=chances(theta), axis=1)
 
     return Problem(simulate, log_likelihood)
@@ -235,14 +238,24 @@ PROBLEMS = {
     "5 unequal clusters": clustered([0, 30, 100, 1e4, 1e6], [0.4, 0.3, 0.15, 0.1, 0.05]),
     "3 clusters that touch": clustered([0, 7, 14], [0.3, 0.4, 0.3]),
     "2 clusters, chosen by θ": clustered([0, 100], lambda t: np.hstack([norm.cdf(2 * t), norm.sf(2 * t)])),
-    "3 clusters in 3 columns, each with its slope": clustered([[0, 0, 0], [50, -50, 0], [0, 80, 80]], [0.3, 0.3, 0.4], [1, -1, 2]),
+    "3 clusters in 3 columns, each with its slope": clustered(
+        [[0, 0, 0], [50, -50, 0], [0, 80, 80]], [0.3, 0.3, 0.4], [1, -1, 2]
+    ),
     "2 clusters of 50 values": clustered([np.zeros(50), np.full(50, 100)], [0.5, 0.5], sd=1),
     **{f"a decay of {q:,} values": noisy(decay(q), 0.1, ([0.2], [3])) for q in (20, 150, 1000)},
-    "a decay's rate, height and floor, 150 values": noisy(lambda t: t[:, 1:2] * decay(150)(t) + t[:, 2:], 0.1, ([0.2, 0.5, -1], [3, 1.5, 1])),
-    "a decay's rate and noise level, 150 values": noisy(decay(150), lambda t: t[:, 1:], ([0.2, 0.05], [3, 0.5])),
+    "a decay's rate, height and floor, 150 values": noisy(
+        lambda t: t[:, 1:2] * decay(150)(t) + t[:, 2:], 0.1, ([0.2, 0.5, -1], [3, 1.5, 1])
+    ),
+    "a decay's rate and noise level, 150 values": noisy(
+        decay(150), lambda t: t[:, 1:], ([0.2, 0.05], [3, 0.5])
+    ),
     "a noise level alone, 150 values": noisy(lambda t: np.zeros((len(t), 150)), lambda t: t, ([0.2], [2])),
-    "a wave's frequency and height, 100 values": noisy(lambda t: t[:, 1:] * np.sin(t[:, :1] * np.linspace(0, 4, 100)), 0.5, ([1, 0.5], [6, 2])),
-    "an autoregression's memory and noise, 100 values": Problem(simulate_autoregression, autoregression_log_likelihood, ([-0.9, 0.5], [0.9, 2])),
+    "a wave's frequency and height, 100 values": noisy(
+        lambda t: t[:, 1:] * np.sin(t[:, :1] * np.linspace(0, 4, 100)), 0.5, ([1, 0.5], [6, 2])
+    ),
+    "an autoregression's memory and noise, 100 values": Problem(
+        simulate_autoregression, autoregression_log_likelihood, ([-0.9, 0.5], [0.9, 2])
+    ),
     "θ² plus noise": noisy(np.square, 0.5, ([-3], [3])),
     "θ² times a wave, 100 values": noisy(lambda t: t**2 * np.sin(np.linspace(0, 4, 100)), 2, ([-3], [3])),
     "two moons, 2,000 draws": Problem(simulate_moons, moons_log_likelihood, ([-1, -1], [1, 1]), 2000),

@@ -25,7 +25,7 @@ from kwnb._inputs import (
     read_queries,
     systematic_sample,
 )
-from kwnb._support import Floats, Mask, blocks, lazy, serial_blas, thread_limit, warn
+from kwnb._support import Floats, Indices, Mask, blocks, lazy, serial_blas, thread_limit, warn
 from kwnb.embeddings._bounds import Box
 from kwnb.embeddings._conditional import (
     ConditionalEmbedding,
@@ -35,7 +35,7 @@ from kwnb.embeddings._conditional import (
     read_one_point,
     sum_rule_weights,
 )
-from kwnb.embeddings._density_ratio import fit_log_ratio
+from kwnb.embeddings._density_ratio import MIN_DRAWS_TO_TILT, fit_log_ratio
 from kwnb.embeddings._embedding import Embedding
 from kwnb.embeddings._inversion import MAX_LANDMARKS, UNIT_RBF, Inversion, Query, evenly_spaced
 from kwnb.embeddings._misfit import Neighbourhood
@@ -50,7 +50,7 @@ from kwnb.embeddings._ridge import (
     select_landmarks,
     sum_over_chunks,
 )
-from kwnb.embeddings._signed_weights import MIN_RELIABLE_SUM, moment_matched, sums_to_zero
+from kwnb.embeddings._signed_weights import MIN_RELIABLE_SUM, is_distorted, moment_matched, sums_to_zero
 from kwnb.embeddings._statistics import Scaling, Statistics, fit_scaling
 from kwnb.kernels import Kernel, gram
 from kwnb.landmarks import nystrom_features, rule_for_features
@@ -98,32 +98,25 @@ class Simulations:
 
     @lazy
     def system(self) -> Ridge:
-        return self.factor(slice(None), self.penalty)
+        return self.factor(np.arange(len(self.table.points)), self.penalty)
 
-    def factor(self, rows: Any, penalty: float, weights: Floats | None = None) -> Ridge:
+    def factor(self, rows: Indices, penalty: float, weights: Floats | None = None) -> Ridge:
         """Factor the regression on these of the simulated observations."""
-        return factor_ridge(
-            self.kernel,
-            self.table.take(np.arange(len(self.table.points))[rows]),
-            penalty,
-            weights,
-            self.inversion and MAX_LANDMARKS,
-        )
+        max_rank = MAX_LANDMARKS if self.inversion else None
+        return factor_ridge(self.kernel, self.table.take(rows), penalty, weights, max_rank)
 
     def query(self, observed: Points) -> Query:
         if self.inversion is None or self.statistics is None:
             return Query(observed)
         return self.inversion(self.statistics(observed).statistics)
 
-    def misfits(self, observed: Points) -> Mask:
-        """Mark the observations that are unlike every simulation."""
+    def misfits(self, observed: Points) -> Floats:
+        """Return a number for each observation, which exceeds 1 if it is unlike every simulation."""
         if self.statistics is None:
-            return (
-                self.system.weights(gram(self.kernel, self.system.centres, observed)).sum(1)
-                < MIN_RELIABLE_SUM
-            )
+            weights = self.system.weights(gram(self.kernel, self.system.centres, observed))
+            return np.asarray(MIN_RELIABLE_SUM / weights.sum(axis=1).clip(0.01))
         views = self.statistics(observed).views
-        return np.asarray(np.any([near.excludes(view) for near, view in zip(self.neighbourhoods, views)], 0))
+        return np.asarray(np.max([near.isolation(view) for near, view in zip(self.neighbourhoods, views)], 0))
 
 
 def _simulations(likelihood: ConditionalEmbedding) -> Simulations:
@@ -147,45 +140,44 @@ class _Importance(NamedTuple):
 
     of_draws: Floats
     at: Callable[[Points], Floats]
-    allows: Callable[[Points], Any]  # marks the points within the prior's bounds
+    allows: Callable[[Points], Mask]  # marks the points within the prior's bounds
 
 
-def _some_draws(fit: Regression, allows: Callable[[Points], Any] | None = None) -> tuple[Points, float]:
+def _support(points: Points) -> Callable[[Points], Mask]:
+    """Return the function that marks what lies within the bounds of these points."""
+    return (lambda x: np.ones(len(x), bool)) if points.dtype == object else Box.around(points).contains
+
+
+def _some_draws(fit: Regression, allows: Callable[[Points], Mask] | None = None) -> tuple[Points, float]:
     """Return at most 20,000 of the allowed draws, failed or not, and the share that is allowed."""
-    draws = np.concatenate([fit.xs.points, fit.failed])
+    draws = fit.including_failed[0].points
     allowed = draws[allows(draws)] if allows else draws
-    if not len(allowed):
-        raise ValueError(
-            "None of the simulated parameters lies within the prior. Simulate draws that cover it."
-        )
+    allowed = allowed if len(allowed) >= MIN_DRAWS_TO_TILT else draws
     distinct, counts = merge_rows(Table(allowed), np.ones(len(allowed)))
     return distinct[systematic_sample(counts, min(len(allowed), 20_000))], len(allowed) / len(draws)
 
 
 def _importance(prior: Embedding, simulations: Simulations) -> _Importance:
-    fit = simulations.fit
-    table, weights = prior._matched_sample(positive=True, always=True)
-    points = aligned(table, fit.xs, "prior", "X")
-    allows = (
-        (lambda x: np.ones(len(x), bool))
-        if points.dtype == object
-        else Box.around(aligned(prior._table, fit.xs, "prior", "X")[prior.weights != 0]).contains
-    )
+    fit, (table, weights) = simulations.fit, prior._matched_sample()
+    points, (draws, system) = aligned(table, fit.xs, "prior", "X"), fit.including_failed
+    allows = _support(aligned(prior._table, fit.xs, "prior", "X")[prior.weights != 0])
     if fit.settings.kernel_x:
-        draws, system = fit.including_failed
-        ratios = len(draws.points) * sum_rule_weights(prior, draws, system)
+        ratios = len(draws.points) * sum_rule_weights(prior, draws, system)[:, None]
         return _Importance(
-            ratios[: len(fit.xs.points)],
-            lambda x: predict(system, ratios[:, None], x)[:, 0].clip(0) * allows(x),
+            ratios[: len(fit.xs.points), 0],
+            lambda x: predict(system, ratios, x)[:, 0].clip(0) * allows(x),
             allows,
         )
-    check_prior_is_covered(points, weights, fit.including_failed[0])
-    draws, share = _some_draws(fit, allows)
-    # A prior of a few points is meant as it is, so its noise is capped.
-    log_ratio = fit_log_ratio(draws, points, weights, min(float(weights @ weights), 0.005), simulations.space)
+    check_prior_is_covered(points, weights, draws)
+    some, share = _some_draws(fit, allows)
+    covered = _support(draws.points)
+    weights = _normalised(weights * covered(points))
+    noise = min(float(weights @ weights), 0.005)  # a prior of a few points is meant as it is
+    shared = np.array_equal(points, fit.xs.points) and not len(fit.failed)
+    log_ratio = fit_log_ratio(some, points, weights, noise, simulations.space, shared=shared)
 
     def at(x: Points) -> Floats:
-        return np.asarray(np.exp(log_ratio(x).clip(-700, 50)) * allows(x) / share)
+        return np.asarray(np.exp(log_ratio(x).clip(-700, 50)) * (allows(x) & covered(x)) / share)
 
     return _Importance(at(fit.xs.points), at, allows)
 
@@ -237,8 +229,7 @@ class _Posterior(NamedTuple):
 def _normalised(weights: Floats) -> Floats:
     if sums_to_zero(weights):
         raise ValueError(
-            "The weights sum to about 0: no simulation that the prior allows is anything like the "
-            f"observation. {_REMEDY}"
+            f"The weights sum to about 0: no simulation supports both the prior and the observation. {_REMEDY}"
         )
     return np.asarray(weights / weights.sum())
 
@@ -264,15 +255,14 @@ def _regress_on_draws(
 # %% ../../nbs/api/08_embeddings/11_bayes.ipynb #4576e6b3
 def _under_the_draws(simulations: Simulations, query: Query, penalty: float) -> _Posterior:
     """Return the posterior whose prior is the distribution of the draws."""
-    whole = query.rows is None or len(query.rows) == len(simulations.table.points)
-    rows = slice(None) if whole else query.rows
-    system = (
-        simulations.system if whole and penalty == simulations.penalty else simulations.factor(rows, penalty)
-    )
+    n = len(simulations.table.points)
+    rows = np.arange(n) if query.rows is None else query.rows
+    is_kept = len(rows) == n and penalty == simulations.penalty
+    system = simulations.system if is_kept else simulations.factor(rows, penalty)
     found = system.weights(gram(simulations.kernel, system.centres, query.point))[0]
     if query.moved is None:
         return _Posterior(simulations.fit.xs.points, _normalised(found))
-    weights = np.zeros(len(query.moved))
+    weights = np.full(n, 1e-12 / n)  # a trace of weight, so that all the draws show where the prior ends
     weights[rows] = found + (1 - found.sum()) / len(found)  # far from the data, the residuals count equally
     return _Posterior(query.moved, weights)
 
@@ -281,18 +271,16 @@ _REMEDY = "Check its units, widen the prior, or simulate more draws near it."
 _MIN_EFFECTIVE_DRAWS = 20
 
 
-def _warn_if_few_draws(weights: Floats) -> None:
-    if (size := weights.sum() ** 2 / (weights @ weights)) < _MIN_EFFECTIVE_DRAWS:
+def _warn_if_unsupported(evidence: float, weights: Floats) -> None:
+    """Warn of a small Z, or else of non-negative weights that rest on few of the draws."""
+    size = weights.sum() ** 2 / (weights @ weights or 1)
+    if evidence < 0.01:
+        warn(f"The prior all but rules out what was observed, so the posterior is unreliable. {_REMEDY}")
+    elif size < min(_MIN_EFFECTIVE_DRAWS, len(weights) / 5):
         warn(
             f"The posterior rests on about {size:.0f} of the draws, so it is unreliable. Simulate more "
             "draws near it."
         )
-
-
-def _warn_of_conflict(evidence: float) -> bool:
-    if conflict := evidence < 0.01:
-        warn(f"The prior all but rules out what was observed, so the posterior is unreliable. {_REMEDY}")
-    return conflict
 
 
 def _posterior_given_one(
@@ -300,70 +288,82 @@ def _posterior_given_one(
 ) -> _Posterior:
     points, weights, _ = _under_the_draws(simulations, query, penalty)
     ratios = importance.of_draws if query.moved is None else importance.at(points)
-    near = weights.clip(0) ** 2
-    conflict = _warn_of_conflict(near @ (ratios.clip(0) * importance.allows(points)) / near.sum())
+    near, allowed = weights.clip(0) ** 2, ratios.clip(0) * importance.allows(points)
+    _warn_if_unsupported(
+        float(near @ allowed / near.sum()), ratios.clip(0)[... if query.rows is None else query.rows]
+    )
     if query.moved is None:
-        found = _regress_on_draws(simulations, ratios, query, penalty, method)
-    else:
-        # Those that were moved beyond the prior get no weight, and go back to where they were drawn.
-        found = _Posterior(
-            np.where(ratios[:, None] > 0, points, simulations.fit.xs.points), _normalised(weights * ratios)
-        )
-        ratios = ratios * (weights != 0)
-    if not conflict and len(ratios) > 5 * _MIN_EFFECTIVE_DRAWS:
-        _warn_if_few_draws(ratios.clip(0))
-    return found
+        return _regress_on_draws(simulations, ratios, query, penalty, method)
+    return _Posterior(points, _normalised(weights * ratios))
 
 # %% ../../nbs/api/08_embeddings/11_bayes.ipynb #4904e66a
-def _log_likelihood(
-    simulations: Simulations, draws: Points, query: Query, penalty: float
-) -> Callable[[Points], Floats]:
+def _likelihood(
+    simulations: Simulations, draws: Points, query: Query, penalty: float, at: Points
+) -> tuple[Floats, float]:
+    """Return one observation's log-likelihood at these points, before the floor 1/N, and that floor."""
     points, weights, _ = _under_the_draws(simulations, query, penalty)
     if query.moved is not None:
-        weights = _normalised(weights * Box.around(draws).contains(points))
+        weights = _normalised(weights * _support(draws)(points))
     noise = float(weights @ weights)
+    target = points, weights
     if query.moved is None and points.dtype != object:
         cov = reconciled_weighted_cov(points, weights, local_residual_cov(simulations.residuals, weights))
-        points, weights = moment_matched(points, weights, cov)
-    return fit_log_ratio(draws, points, weights, noise, simulations.space)
+        target = moment_matched(points, weights, cov) if is_distorted(points, weights, cov) else target
+    log_ratio = fit_log_ratio(draws, *target, noise, simulations.space, shared=query.moved is None)
+    if query.moved is not None or target[0] is not points:
+        return log_ratio(at), noise
+    everything, system = simulations.fit.including_failed
+    logs = log_ratio(everything.points)
+    both = np.column_stack([np.pad(weights, (0, len(logs) - len(weights))), softmax(logs)])
+    found, fitted = predict(system, both, at).clip(0).T
+    damping = 0.1 * fitted.max() + 1e-300
+    return logs[: len(at)] + np.log((found + damping) / (fitted + damping)), noise
+
+# %% ../../nbs/api/08_embeddings/11_bayes.ipynb #8dab29b4
+def _warn_if_product_is_unreliable(noise: float, n_at_floor: float) -> None:
+    if noise > 0.25:
+        warn(
+            "The draws are too few for so many observations, and the posterior may be off by "
+            f"{noise**0.5:.1f} standard deviations or more. Simulate more, or simulate the whole set of "
+            "observations as one row, and condition on that."
+        )
+    elif n_at_floor > 0.5:
+        warn(
+            f"About {n_at_floor:.0f} of the observations lie so far from the rest that the draws cannot "
+            "resolve their likelihood, and they count for less than they should. Check them."
+        )
 
 
 def _posterior_given_several(
     simulations: Simulations, importance: _Importance, observed: Points, penalty: float
 ) -> _Posterior:
     """Return the posterior, whose weights are non-negative."""
-    draws, queries = _some_draws(simulations.fit)[0], list(observed[:, None])
-    points, weights, ratios = (
-        simulations.fit.xs.points,
-        np.ones(len(importance.of_draws)),
-        importance.of_draws,
-    )
+    distinct, counts = merge_rows(Table(observed), np.ones(len(observed)))
+    draws, points, ratios = _some_draws(simulations.fit)[0], simulations.fit.xs.points, importance.of_draws
+    rows, weights = np.split(distinct, len(distinct)), np.ones(len(points))
     if simulations.inversion and simulations.inversion.spreads:
         centres = np.array(
-            [simulations.scaling(simulations.query(row).moved).mean(axis=0) for row in queries]
+            [simulations.scaling(np.asarray(simulations.query(row).moved)).mean(0) for row in rows]
         )
-        central = queries.pop(int(((centres - centres.mean(axis=0)) ** 2).sum(axis=1).argmin()))
-        points, weights, _ = _under_the_draws(simulations, simulations.query(central), penalty)
-        ratios = importance.at(points)
+        central = ((centres - centres.mean(axis=0)) ** 2).sum(axis=1).round(9).argmin()
+        points, weights, _ = _under_the_draws(simulations, simulations.query(rows[central]), penalty)
+        ratios, counts[central] = importance.at(points), counts[central] - 1
     elif len(simulations.fit.failed):
         # The successful draws already favour the parameters that succeed, and so does each likelihood.
-        successes = np.full(len(points), 1 / len(points))
-        weights = np.exp(-fit_log_ratio(draws, points, successes, 1 / len(points), simulations.space)(points))
-    total = sum(
-        _log_likelihood(simulations, draws, simulations.query(row), penalty)(points) for row in queries
-    )
-    likelihoods = softmax(np.where(weights > 0, total, -np.inf)) * weights.clip(0)
-    ratios = ratios.clip(0) * importance.allows(points)
-    conflict = _warn_of_conflict(likelihoods @ ratios / likelihoods.sum())
-    weights = _normalised(likelihoods * ratios)
-    if not conflict:
-        _warn_if_few_draws(weights)
-    return _Posterior(
-        points
-        if points is simulations.fit.xs.points
-        else np.where(ratios[:, None] > 0, points, simulations.fit.xs.points),
-        weights,
-    )
+        n, space = len(points), simulations.space
+        weights = np.exp(-fit_log_ratio(draws, points, weights / n, 1 / n, space, shared=True)(points))
+    total, at_floor, total_noise = np.where(weights > 0, 0, -np.inf), np.zeros(len(points)), 0.0
+    for row, count in zip(rows, counts):
+        logs, noise = _likelihood(simulations, draws, simulations.query(row), penalty, points)
+        total += count * np.logaddexp(logs, math.log(noise))
+        if noise < 1 / _MIN_EFFECTIVE_DRAWS:  # any other observation is mostly floor, and adds no error
+            at_floor, total_noise = at_floor + count * (logs < math.log(noise)), total_noise + count * noise
+    likelihoods = softmax(total) * weights.clip(0)
+    weights = likelihoods * ratios.clip(0) * importance.allows(points)
+    _warn_if_unsupported(float(weights.sum() / likelihoods.sum()), weights)
+    weights = _normalised(weights)
+    _warn_if_product_is_unreliable(total_noise, float(weights @ at_floor))
+    return _Posterior(points, weights)
 
 # %% ../../nbs/api/08_embeddings/11_bayes.ipynb #c720088a
 def _read_observations(ys: Table, observation: Any, observations: Any) -> Points:
@@ -379,14 +379,16 @@ def _read_observations(ys: Table, observation: Any, observations: Any) -> Points
     return observed
 
 
-def _warn_of_misfits(misfits: Mask) -> None:
-    if misfits.any():
-        name = f"Row {misfits.argmax()} of observations" if len(misfits) > 1 else "The observation"
+def _check_misfits(misfits: Floats) -> None:
+    name = f"Row {misfits.argmax()} of observations" if len(misfits) > 1 else "The observation"
+    remedy = "Check its units and the simulator, or simulate from a wider range of parameters."
+    if misfits.max() > 1:
         warn(
             f"{name} lies outside the range of what the simulator produced, in one value or in their "
-            "combination, so the posterior is unreliable. Check its units and the simulator, or simulate "
-            "from a wider range of parameters."
+            f"combination, so the posterior is unreliable. {remedy}"
         )
+    if misfits.max() > 100:
+        raise ValueError(f"{name} is so far from the simulations that their weights sum to about 0. {remedy}")
 
 # %% ../../nbs/api/08_embeddings/11_bayes.ipynb #9ecc2284
 @thread_limit(None)
@@ -416,14 +418,24 @@ def kernel_bayes(
         Let g be the sum rule's weights, G the Gram matrix of the simulated observations Y,
         D = diag(max(ng, 0)) and Λ = diag(ng). The posterior weights are proportional to
         D^½ (D^½ G D^½ + nλI)⁻¹ D^½ k(Y, y) under the first method, and to ΛG ((ΛG)² + nλI)⁻¹ Λ k(Y, y)
-        under the second.
+        under the second. Under the default kernels, ng is a fitted density ratio, which is never negative,
+        and Y stands for statistics of the observations that are learnt on a model's first call.
     regularization : float, optional
-        λ in those formulas. The default is the likelihood's.
+        λ in those formulas. The default is the likelihood's if that was given a `regularization` or a
+        `kernel_y`, and is learnt otherwise.
 
     Returns
     -------
     Embedding
-        The n simulated parameters, with signed weights that sum to 1. It can serve as the next prior.
+        The n simulated parameters, with signed weights that sum to 1. It can serve as the next prior. If
+        the posterior is too narrow for the draws and `kernel_y` is the default, the parameters are moved
+        to it by regression adjustment, under either method. So use its `points`, not your own copy.
+
+    Warns
+    -----
+    AccuracyWarning
+        If the observation is unlike every simulation, if the prior all but rules it out, or if too few
+        draws support the result.
 
     See Also
     --------
@@ -462,7 +474,7 @@ def kernel_bayes(
     fit, simulations = likelihood._fit, _simulations(likelihood)
     penalty = simulations.penalty if regularization is None else len(fit.xs.points) * regularization
     with serial_blas():
-        _warn_of_misfits(simulations.misfits(observed))
+        _check_misfits(simulations.misfits(observed))
         importance = _importance(prior, simulations)
         if method == "importance":
             _warn_if_prior_is_unresolved(importance.of_draws)
@@ -471,9 +483,8 @@ def kernel_bayes(
                 simulations, importance, simulations.query(observed), penalty, method
             )
         else:
-            rows, counts = merge_rows(Table(observed), np.ones(len(observed)))  # in a fixed order
-            found = _posterior_given_several(
-                simulations, importance, rows.repeat(counts.astype(int), 0), penalty
-            )
-    table = Table(found.points, fit.xs.columns)
+            found = _posterior_given_several(simulations, importance, observed, penalty)
+    table = fit.xs
+    if found.points is not table.points:  # a draw without weight may have been moved beyond the prior
+        table = Table(np.where(found.weights[:, None] != 0, found.points, table.points), table.columns)
     return Embedding._from_parts(likelihood.kernel_x, table, found.weights, found.cov, likelihood._x_label)

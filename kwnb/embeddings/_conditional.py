@@ -184,8 +184,9 @@ class ConditionalEmbedding:
     kernel_x, kernel_y : Kernel, optional
         The default is an RBF whose bandwidth starts at the median heuristic and is reduced as far as
         cross-validation allows. It standardises the columns if their scales differ more than twofold,
-        and replaces strongly skewed ones by their normal scores. Conditioning on a variable that has a
-        default kernel also drops its columns that carry no information about the other variable.
+        and replaces strongly skewed ones by their normal scores. Under the defaults, `given` drops the
+        columns of X that carry no information about Y, and `kernel_bayes` learns statistics of Y and a
+        kernel of its own on them. A kernel that you pass is used unchanged.
     regularization : float, optional
         λ in (G + nλI)⁻¹. By default it is chosen by generalised cross-validation.
     nan_policy : "raise" or "omit"

@@ -75,22 +75,28 @@ def _kernel_terms(kernel: Kernel, points: Points, weights: Floats) -> Callable[[
     return lambda points: basis.features(points).T
 
 # %% ../../nbs/api/08_embeddings/10_density_ratio.ipynb #8959afc5
-def _best_tilt(features: Floats, offset: Floats, target: Floats, n_smooth: int, noise: float) -> Floats:
-    """Return the coefficients. `noise` is one over the target's effective sample size."""
+MIN_DRAWS_TO_TILT = 10
+_WIDTHS = [(0.02, 0.02), (1, 0.02), (1, 0.3), (1, 1), (1, 3), (1, 10)]  # of the quadratic and kernel terms
+
+
+def _best_tilt(
+    features: Floats, offset: Floats, target: Floats, widths: list[Floats], noise: float
+) -> Floats:
+    """Return the coefficients under the best of these widths."""
     noise += float((softmax(offset) ** 2).sum())
     a, found = np.zeros(len(target)), []
-    for widths in ((0.02, 0.02), (1, 0.02), (1, 0.3), (1, 1), (1, 3), (1, 10)):
-        penalties = noise / np.where(np.arange(len(a)) < n_smooth, *widths) ** 2
+    for penalties in (noise / width**2 for width in widths):
         a, loss, hessian = _tilt(features, offset, target, penalties, a)
         found.append((loss / noise + (np.linalg.slogdet(hessian)[1] - np.log(penalties).sum()) / 2, a))
     return min(found, key=lambda pair: pair[0])[1]
 
 
 def fit_log_ratio(
-    draws: Points, points: Points, weights: Floats, noise: float, space: Scaling | Kernel
+    draws: Points, points: Points, weights: Floats, noise: float, space: Scaling | Kernel, *, shared: bool
 ) -> Callable[[Points], Floats]:
     """Estimate the log of the density of the weighted points over that of the draws.
 
+    `noise` is one over the points' effective number, and `shared` says that they are among the draws.
     `space` is the scaling of numeric points, or the kernel of any others. The ratio averages 1 on the draws.
     """
     if isinstance(space, Kernel):
@@ -103,13 +109,19 @@ def fit_log_ratio(
         of_draws = _Whitening.of(space(draws), np.full(len(draws), 1 / len(draws)))
         kernel_terms = _kernel_terms(RBF(1 / values.shape[1]), of_target(values), weights)
         n_smooth = _quadratic_terms(values[:1]).shape[1]
+        log_volume = np.linalg.slogdet(of_target.matrix)[1] - np.linalg.slogdet(of_draws.matrix)[1]
 
         def terms(points: Points) -> Floats:
             u, v = of_target(values := space(points)), of_draws(values)
-            return np.column_stack([(v**2 - u**2).sum(axis=1) / 2, _quadratic_terms(u), kernel_terms(u)])
+            offset = (v**2 - u**2).sum(axis=1) / 2 + log_volume
+            return np.column_stack([offset, _quadratic_terms(u), kernel_terms(u)])
 
-    target = sum(weights[rows] @ terms(points[rows]) for rows in blocks(len(points), 10_000))
+    target = np.sum([weights[rows] @ terms(points[rows]) for rows in blocks(len(points), 10_000)], axis=0)[1:]
     at_draws = terms(draws)  # the first term is the offset
-    a = np.append(1, _best_tilt(at_draws[:, 1:], at_draws[:, 0], np.asarray(target)[1:], n_smooth, noise))
-    level = logsumexp(at_draws @ a) - np.log(len(draws))
+    pairs = [(1, 0.15)] if shared and n_smooth else _WIDTHS
+    widths = [np.where(np.arange(len(target)) < n_smooth, *pair) for pair in pairs]
+    a, level = np.append(1, np.zeros(len(target))), 0.0
+    if not n_smooth or 1 / (softmax(at_draws[:, 0]) ** 2).sum() >= MIN_DRAWS_TO_TILT:
+        a[1:] = _best_tilt(at_draws[:, 1:], at_draws[:, 0], target, widths, noise)
+        level = logsumexp(at_draws @ a) - np.log(len(draws))
     return lambda x: np.concatenate([terms(x[rows]) @ a for rows in blocks(len(x), 10_000)]) - level

@@ -351,7 +351,8 @@ class Embedding:
     def sample(self, n: int) -> Any:
         """Choose n of the points by kernel herding, and return them in the form of `points`.
 
-        The choice is deterministic, and a point may be chosen more than once.
+        The choice is deterministic, and a point may be chosen more than once. Where a regression's weights
+        miss the spread of `cov` by over a quarter, the points are first rescaled to match it.
         """
         variables = self._split(herd(self._kernel, *self._matched_sample(), count(n, "n")))
         return variables if len(variables) == 2 else variables[0]
@@ -362,7 +363,8 @@ class Embedding:
 
         The result is non-negative and integrates to 1. `bandwidth` is the standard deviation of its
         components, as one number or one for each column. By default the components have the shape of
-        `cov`, and are as wide as the data allow.
+        `cov`, and are as wide as the data allow. Where the points end abruptly, as at a bound of a prior,
+        they narrow so that the density ends there too.
         """
         self._vectors("density")
         weights = self._normalised_weights()
@@ -372,9 +374,10 @@ class Embedding:
     def to_gaussian(self, *, tol: float | None = None, max_rank: int = MAX_RANK) -> Gaussian:
         """Return the Gaussian in the kernel's feature space, for `transport`. See `Gaussian.from_samples`.
 
-        A Gaussian needs non-negative weights, so they are first projected onto the simplex. An
-        `AccuracyWarning` is given if that changes a standard deviation by more than a quarter. The
-        Gaussian's `error` does not include the effect of this projection.
+        A Gaussian needs non-negative weights, so they are first projected onto the simplex. If that changes
+        a standard deviation by more than a quarter, the continuous columns of a conditional or a posterior
+        are rescaled to match `cov`, and any other embedding gets an `AccuracyWarning`. The Gaussian's
+        `error` does not include the effect of this projection.
         """
         accuracy, (table, weights) = read_accuracy(tol, max_rank), self._matched_sample(positive=True)
         if self._weights.min() < 0 and table.points.dtype != object:
@@ -419,11 +422,11 @@ class Embedding:
             cov = self._cov = cov() if is_defined else None
         return cov
 
-    def _matched_sample(self, *, positive: bool = False, always: bool = False) -> tuple[Table, Floats]:
+    def _matched_sample(self, *, positive: bool = False) -> tuple[Table, Floats]:
         """Return points and weights that have about the spread of `cov`, and no negative weight if asked."""
         table, signed, cov = self._table, self._normalised_weights(), self._known_cov()
         weights = project_onto_simplex(signed) if positive else signed
-        if cov is None or not (always or is_distorted(table.points, weights, cov)):
+        if cov is None or not is_distorted(table.points, weights, cov):
             return table, weights
         points, weights = moment_matched(table.points, signed, cov)
         return Table(points, table.columns), weights

@@ -95,10 +95,8 @@ class _Smoother:
         self.held_out = self.mean + system.leave_one_out(centred)
 
     def __call__(self, inputs: Floats) -> Floats:
-        return (
-            self.mean
-            + kernel_sums(UNIT_RBF, self.centres, self.coefficients[0], self.metric(inputs))[:, None]
-        )
+        sums = kernel_sums(UNIT_RBF, self.centres, self.coefficients[0], self.metric(inputs))
+        return np.asarray(self.mean + sums[:, None])
 
 # %% ../../nbs/api/08_embeddings/08_inversion.ipynb #6d661c67
 def _alike_neighbours(distances: Floats, errors: Floats) -> Indices:
@@ -134,7 +132,7 @@ class Inversion:
         x, s = scaling(xs), statistics / self.unit
         self.means = [_Smoother(s, column, rows, min_penalty=1e-7) for column in x.T]
         means = np.hstack([mean(s) for mean in self.means])
-        self.quantiles = np.sort(x[rows], axis=0)[[0, -1]]
+        self.ends = x.min(axis=0), x.max(axis=0)
         self.positions, residuals = (
             self._positions(means),
             x - np.hstack([mean.held_out for mean in self.means]),
@@ -148,15 +146,15 @@ class Inversion:
             x = np.where(self.movable, self.errors / self.errors.std(axis=0).clip(1e-12), x)
         rows = rows[evenly_spaced(len(rows), 600)]
         targets = np.hstack([kernel_features(x[rows], gamma, 60) for gamma in (1, 8, 64)])
-        self.metric = learn_metric(s[rows], targets, size=600)
+        self.metric = learn_metric(s[rows], targets, size=600, min_penalty=3 if self.spreads else 1e-2)
         self.table = Table(self.metric(s))
         factors = [fit.metric.factors[: len(self.unit)] for fit in self.means + self.spreads]
         self.used = np.any([*factors, self.metric.factors[: len(self.unit)]], axis=0)
 
     def _positions(self, means: Floats) -> Floats:
-        low, high = self.quantiles
-        u = ((means - low) / (high - low + 1e-12)).clip(0, 1)
-        return np.asarray(ndtri(0.002 + 0.996 * u))
+        """Stretch the means near the ends of the draws' range, where the errors change fastest."""
+        low, high = self.ends
+        return np.asarray(ndtri(0.002 + 0.996 * ((means - low) / (high - low + 1e-12)).clip(0, 1)))
 
     def __call__(self, statistics: Floats) -> Query:
         s = statistics / self.unit

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from kwnb._support import Floats, Mask
+from kwnb._support import Floats
 
 # %% ../../nbs/api/08_embeddings/09_misfit.ipynb #85ced7a3
 _NEIGHBOURS = 10
@@ -24,29 +24,23 @@ def _scores(distances: Floats, neighbours_spacings: Floats) -> Floats:
 
 
 class Neighbourhood(NamedTuple):
-    """The distinct simulations, whitened, with each one's distance to its neighbours and the scores' limits."""
+    """The distinct simulations, with each one's distance to its neighbours and the scores' limits."""
 
-    whitening: Floats
     points: Floats
     spacings: Floats
     limits: Floats
 
     @classmethod
     def of(cls, values: Floats) -> "Neighbourhood":
-        """The columns of `values` must have about unit scale."""
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values.T, bias=True)))
-        whitening = axes / np.sqrt(variances.clip(1e-8))
-        points = np.unique(values.round(9), axis=0) @ whitening
+        points = np.unique(values.round(9), axis=0)
         if (k := min(_NEIGHBOURS, len(points) - 1)) == 0:
-            return cls(whitening, points, np.ones(1), np.ones(2))
+            return cls(points, np.ones(1), np.ones(2))
         distances, neighbours = KDTree(points).query(points, range(2, k + 2))
         spacings = distances.mean(axis=1)
-        return cls(
-            whitening, points, spacings, _MARGIN * _scores(distances, spacings[neighbours]).max(axis=0)
-        )
+        return cls(points, spacings, _MARGIN * _scores(distances, spacings[neighbours]).max(axis=0))
 
-    def excludes(self, values: Floats) -> Mask:
-        """Mark the rows that are more isolated than any simulation."""
+    def isolation(self, values: Floats) -> Floats:
+        """Return each row's larger score, relative to its limit."""
         k = np.clip(len(self.points) - 1, 1, _NEIGHBOURS)
-        distances, neighbours = KDTree(self.points).query(values @ self.whitening, range(1, k + 1))
-        return np.asarray((_scores(distances, self.spacings[neighbours]) > self.limits).any(axis=1))
+        distances, neighbours = KDTree(self.points).query(values, range(1, k + 1))
+        return np.asarray((_scores(distances, self.spacings[neighbours]) / self.limits).max(axis=1))

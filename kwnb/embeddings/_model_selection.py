@@ -16,6 +16,7 @@ from scipy.special import chdtri
 
 from kwnb._inputs import Points, Table, merge_rows, systematic_sample
 from kwnb._support import MAX_SCREENED, Floats, Mask, serial_blas, warn
+from kwnb.embeddings._bounds import find_gaps
 from kwnb.embeddings._embedding import ProductFactor, ProductKernel, pack_pairs
 from kwnb.embeddings._ridge import evaluate_in_basis, factor_ridge
 from kwnb.kernels import (
@@ -165,6 +166,16 @@ def _search_kernels(
             best = other
     return best
 
+# %% ../../nbs/api/08_embeddings/05_model_selection.ipynb #942c2870
+def _main_cluster(ys: Table, subsample: Floats) -> tuple[Table, Floats]:
+    if not (gaps := find_gaps(subsample)):
+        return ys, subsample
+    distinct = np.unique(subsample, axis=0)
+    clusters = np.column_stack([cuts.searchsorted(distinct[:, column]) for column, cuts in gaps.items()])
+    kinds, counts = np.unique(clusters, axis=0, return_counts=True)
+    rows = distinct[(clusters == kinds[counts.argmax()]).all(axis=1)]
+    return (Table(rows, ys.columns), rows) if len(rows) >= 20 else (ys, subsample)
+
 # %% ../../nbs/api/08_embeddings/05_model_selection.ipynb #1e645004
 def _gamma_doublings_for_y(error: float, points: Floats) -> int:
     n, dimension = points.shape
@@ -194,7 +205,7 @@ def select_hyperparameters(
             _warn_if_terms_are_lost(kernel_x, X, targets, score.error)
         return kernel_x, score
 
-    chosen_y = kernel_y or _initial_kernel(ys, Y, "Y")
+    chosen_y = kernel_y or _initial_kernel(*_main_cluster(ys, Y), "Y")
     chosen_x, score = select_for(chosen_y)
     if kernel_y is None and (doublings := _gamma_doublings_for_y(score.error, Y)):
         chosen_y = _scale_gamma(chosen_y, 2**doublings)

@@ -119,8 +119,8 @@ def moment_matched(points: Floats, weights: Floats, cov: Floats) -> tuple[Floats
     standardised = (points - weighted_mean(points, positive)) / scales
     whitened = standardised @ _matrix_power(weighted_cov(standardised, positive), -0.5)
     matched = whitened @ _matrix_power(cov / scales / scales[:, None], 0.5)
-    moved = Box.around(points).fold(weighted_mean(points, weights) + scales * matched)
-    return np.where(continuous_columns(points), moved, points), positive
+    moved = Box.around(points[weights != 0]).fold(weighted_mean(points, weights) + scales * matched)
+    return np.where(continuous_columns(points) & (positive > 0)[:, None], moved, points), positive
 
 # %% ../../nbs/api/08_embeddings/02_signed_weights.ipynb #0df4cd36
 def _candidate_rows(weights: Floats, size: int) -> Indices:
@@ -233,11 +233,13 @@ def _match_cov(fit: _MixtureFit, factor: Floats, known_cov: Floats) -> Floats:
 def _within_bounds(mixture: Components, points: Floats) -> Components:
     """Confine a mixture of mean 0 to the bounds of the points."""
     box, scales = Box.around(points), mixture.deviations[0]
-    low = np.where(box.low < points.min(axis=0), box.low / scales, -np.inf)
-    high = np.where(box.high > points.max(axis=0), box.high / scales, np.inf)
+    n_at_bound = np.array([(points == bound).sum(axis=0) for bound in box])
+    binds = (n_at_bound <= 2) & (mixture.spill(box) > np.where(n_at_bound, 5e-4, 5e-3))
+    if not binds.any():
+        return mixture
     unit = Components(mixture.weights, mixture.means / scales, mixture.covs / scales / scales[:, None])
-    weights, means, covs = found = confine(unit, Box(low, high))
-    return mixture if found is unit else Components(weights, means * scales, covs * scales * scales[:, None])
+    weights, means, covs = confine(unit, Box(*np.where(binds, np.array(box) / scales, [[-np.inf], [np.inf]])))
+    return Components(weights, means * scales, covs * scales * scales[:, None])
 
 # %% ../../nbs/api/08_embeddings/02_signed_weights.ipynb #670eebb1
 def fit_density(table: Table, weights: Floats, bandwidth: Any, known_cov: Floats | None = None) -> Mixture:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from kwnb._support import Floats, Indices, Mask
+from kwnb.embeddings._bounds import find_gaps
 from kwnb.kernels import RBF, column_ranges
 from kwnb.landmarks import nystrom_features, rule_for_features
 
@@ -46,7 +47,7 @@ def _normality(quantiles: Floats) -> Floats:
 def fit_scaling(points: Floats, *, curved: bool = True) -> Scaling:
     quantiles = np.quantile(points, (np.arange(200) + 0.5) / 200, axis=0, method="inverted_cdf")
     ranges = column_ranges(points)
-    centre, width = quantiles[100].copy(), np.where(ranges > 0, ranges, 1e6 * (abs(quantiles[100]) + 1e-6))
+    centre, width = quantiles[100].copy(), np.where(ranges > 0, ranges, abs(quantiles[100]) + 1)
     best = _normality((quantiles - centre) / width)
     columns = np.flatnonzero(curved & (ranges > 0) & (best < 0.88))
     some, improved = quantiles[:, columns], np.zeros(len(ranges), bool)
@@ -72,25 +73,15 @@ class _Clusters(NamedTuple):
     deviations: Floats
 
 
-def _find_clusters(points: Floats, k: int = 8) -> list[_Clusters]:
+def _find_clusters(points: Floats) -> list[_Clusters]:
     found = []
-    for column in np.flatnonzero(column_ranges(points)) if len(points) > 2 * k else ():
+    for column, cuts in find_gaps(points).items():
         x = np.sort(points[:, column])
-        gaps, spans = np.diff(x), x[k - 1 :] - x[: 1 - k]
-        step = np.median(gaps[gaps > 0])  # so that whole numbers are no clusters
-        limits = 3 * np.maximum(np.maximum(spans[:-k], spans[k:]), 3 * step)
-        if len(starts := np.flatnonzero(gaps[k - 1 : 1 - k] > limits) + k):
-            parts = np.split(x, starts)
-            means, deviations = np.array([(part.mean(), part.std()) for part in parts]).T
-            cuts = (x[starts - 1] + x[starts]) / 2
-            if (
-                deviations
-                < 0.25
-                * np.minimum(
-                    *np.lib.stride_tricks.sliding_window_view(np.r_[np.inf, np.diff(means), np.inf], 2).T
-                )
-            ).any():
-                found.append(_Clusters(column, cuts, means, np.maximum(deviations, step)))
+        means, deviations = np.array(
+            [(part.mean(), part.std()) for part in np.split(x, x.searchsorted(cuts))]
+        ).T
+        step = np.median(np.diff(np.unique(x)))  # the scale of a cluster that is one repeated value
+        found.append(_Clusters(column, cuts, means, np.maximum(deviations, step)))
     return found
 
 
@@ -161,14 +152,16 @@ def _second_order(rows: Floats, lags: tuple[int, ...]) -> list[Floats]:
 
 
 def _describe(rows: Floats, remainders: Floats) -> Floats:
+    """Describe each row as a series. The last three columns are its remainder's size, drift and peak."""
     centred, ordered = rows - rows.mean(axis=1, keepdims=True), np.sort(rows, axis=1)
     ranks = (np.array([0, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1]) * (rows.shape[1] - 1)).round()
     found = [rows.mean(axis=1), *ordered[:, np.unique(ranks).astype(np.intp)].T]
     found += _second_order(centred, (1, 2, 3, 4, 6, 8, 12, 16)) + _second_order(np.diff(rows), (1,))
     found += [_second_order(part, ())[0] for part in np.array_split(remainders, 3, axis=1)]
-    smoothed = [part.mean(axis=1) for part in np.array_split(remainders, min(rows.shape[1] // 3, 12), axis=1)]
-    found += _second_order(np.column_stack(smoothed), ()) + _second_order(remainders, (1, 2))
-    return np.column_stack(found)
+    size, *memory = _second_order(remainders, (1, 2))
+    drift = [part.mean(axis=1) for part in np.array_split(remainders, min(rows.shape[1] // 3, 12), axis=1)]
+    shapes = np.array([np.linalg.norm(drift, axis=0), abs(remainders).max(axis=1)]) / np.exp(size / 2)
+    return np.column_stack([*found, *memory, size, *shapes])
 
 # %% ../../nbs/api/08_embeddings/07_statistics.ipynb #a9d369b5
 @dataclass(frozen=True, eq=False)
@@ -185,13 +178,8 @@ class _Components:
         (n, q), values, basis = points.shape, scaling(points), np.linalg.qr(targets)[0]
         noise = (values - basis @ (basis.T @ values)).std(axis=0).clip(0.02)
         U, s, V = _principal_axes(values / noise)
-        rank = int(
-            np.clip(
-                (s > 1.2 * (n**0.5 + q**0.5) * np.median(s) / max(n, q) ** 0.5).sum(),
-                1,
-                min(q // 2, n // 10 + 1, 40),
-            )
-        )
+        edge = (n**0.5 + q**0.5) * np.median(s) / max(n, q) ** 0.5
+        rank = int(np.clip((s > 1.2 * edge).sum(), 1, min(q // 2, n // 10 + 1, 40)))
         inflation = 1 / (1 - (U[:, :rank] ** 2).sum(axis=1, keepdims=True)).clip(0.1)
         scaling = scaling._replace(deviation=scaling.deviation * noise)
         return cls(scaling, V[:, :rank], _regress(U, s, V, targets, size), inflation)
@@ -204,57 +192,68 @@ class _Components:
 
 # %% ../../nbs/api/08_embeddings/07_statistics.ipynb #8b751825
 class Described(NamedTuple):
-    """The statistics of some observations, and further views of them in which to look for a misfit."""
+    """The statistics of some observations, and views of them in which to look for a misfit."""
 
     statistics: Floats
     views: list[Floats]
 
 
+def _alternatives(rows: Floats, scaling: Scaling) -> list[Scaling]:
+    """Shortening a tail also distorts the noise, so the columns are tried without that as well."""
+    return [scaling, fit_scaling(rows, curved=False)] if len(scaling.curved) else [scaling]
+
+
+def _whitening(values: Floats) -> Floats:
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values.T, bias=True)))
+    return np.asarray(axes / np.sqrt(variances.clip(1e-8)))
+
+
+class _Reduction:
+    """The statistics of rows with many columns, of which the first `length` may be a series."""
+
+    def __init__(self, parameters: Floats, rows: Floats, scaling: Scaling, length: int) -> None:
+        (n, p), self.scaling, self.length = parameters.shape, scaling, length
+        targets = np.hstack([parameters, kernel_features(parameters, 0.5, min(4 + 4 * p, n // 10))])
+        targets, size = targets / targets.std(axis=0).clip(1e-9), 2 + 2 * p
+        fits = [_Components.of(rows, each, targets, size) for each in _alternatives(rows, scaling)]
+        self.components = min(fits, key=lambda fit: fit.linear.error)
+        _, scores, remainders = self.components(rows)
+        series = _describe(rows[:, :length], self.components.inflation * remainders)
+        self.series_scaling = fit_scaling(series)
+        self.series = _regress(*_principal_axes(series := self.series_scaling(series)), targets, size)
+        self.fitted = self._collect(
+            rows, scores, series, self.components.linear.held_out, self.series.held_out
+        )
+
+    def __call__(self, rows: Floats) -> Described:
+        linear, scores, remainders = self.components(rows)
+        series = self.series_scaling(_describe(rows[:, : self.length], remainders))
+        return self._collect(rows, scores, series, linear, series @ self.series.coefficients)
+
+    def _collect(self, rows: Floats, scores: Floats, series: Floats, *summaries: Floats) -> Described:
+        plain = self.scaling(rows) if rows.shape[1] <= 16 else scores[:, :6]
+        return Described(np.hstack([*summaries, plain]), [scores[:, :10], series[:, -3:], series])
+
+# %% ../../nbs/api/08_embeddings/07_statistics.ipynb #09be11bc
 class Statistics:
     """The map from observations to statistics, learnt from simulations. `fitted` is its value on those."""
 
     def __init__(self, parameters: Floats, points: Floats) -> None:
         self.width, self.clusters = points.shape[1], _find_clusters(points)
-        split = _split(points, self.clusters)
-        self.scaling, self.components = fit_scaling(split), None
-        if points.shape[1] <= 8:
-            self.fitted = self(points)
-            return
-        targets = np.hstack(
-            [
-                parameters,
-                kernel_features(parameters, 0.5, min(4 + 4 * parameters.shape[1], len(points) // 10)),
-            ]
-        )
-        targets, size = targets / targets.std(axis=0).clip(1e-9), 2 + 2 * parameters.shape[1]
-        scalings = [fit_scaling(split, curved=False), self.scaling][: 1 + bool(len(self.scaling.curved))]
-        fits = [_Components.of(split, scaling, targets, size) for scaling in scalings]
-        self.components = min(fits, key=lambda fit: fit.linear.error)
-        _, scores, remainders = self.components(split)
-        series = _describe(split[:, : points.shape[1]], self.components.inflation * remainders)
-        self.series_scaling, self.score_scaling = fit_scaling(series), fit_scaling(scores, curved=False)
-        self.series = _regress(*_principal_axes(series := self.series_scaling(series)), targets, size)
-        self.fitted = self._assemble(
-            split, scores, series, self.components.linear.held_out, self.series.held_out
-        )
+        self.scaling, self.reduction = fit_scaling(rows := _split(points, self.clusters)), None
+        if self.width > 8:
+            self.reduction = _Reduction(parameters, rows, self.scaling, self.width)
+        else:
+            self.scalings = [(each, _whitening(each(rows))) for each in _alternatives(rows, self.scaling)]
+        self.fitted = self.reduction.fitted if self.reduction else self(points)
 
     def __call__(self, points: Floats) -> Described:
-        split = _split(points, self.clusters)
-        if self.components is None:
-            return Described(values := self.scaling(split), [values])
-        linear, scores, remainders = self.components(split)
-        series = self.series_scaling(_describe(split[:, : points.shape[1]], remainders))
-        return self._assemble(split, scores, series, linear, series @ self.series.coefficients)
+        rows = _split(points, self.clusters)
+        if self.reduction:
+            return self.reduction(rows)
+        return Described(self.scaling(rows), [each(rows) @ whitening for each, whitening in self.scalings])
 
-    def _assemble(self, split: Floats, scores: Floats, series: Floats, *summaries: Floats) -> Described:
-        scores, columns = self.score_scaling(scores), self.scaling(split)
-        plain = columns if split.shape[1] <= 16 else scores[:, :6]
-        extremes = np.column_stack([columns.min(axis=1), columns.max(axis=1)])
-        return Described(np.hstack([*summaries, plain]), [plain, series[:, -7:], series[:, :-7], extremes])
-
-    def columns_behind(self, used: Mask) -> Mask:
-        """Mark the columns of an observation on which the marked statistics depend."""
-        q = self.width
-        if self.components is not None:
-            return np.ones(q, bool)
-        return np.isin(np.arange(q), np.array([*range(q), *(c.column for c in self.clusters)])[used])
+    def columns_behind(self, used: Mask) -> Mask | None:
+        """Mark the columns of an observation on which the marked statistics depend. None means all."""
+        sources = np.array([*range(self.width), *(cluster.column for cluster in self.clusters)])
+        return None if self.reduction else np.isin(np.arange(self.width), sources[used])

@@ -223,8 +223,9 @@ def test_too_few_landmarks_get_a_warning(monkeypatch):
 @pytest.mark.parametrize("method", METHODS)
 def test_leaving_the_simulated_range_gets_a_warning(line, method):
     model, prior = line
-    with pytest.warns(AccuracyWarning, match="observation lies outside"):
+    with pytest.warns(AccuracyWarning) as caught:
         kernel_bayes(prior, model, 9, method=method)
+    assert "observation lies outside" in str(caught[0].message)
     with pytest.warns(AccuracyWarning, match="prior lies outside"):
         kernel_bayes(Embedding(4 * prior.points, kernel=model.kernel_x), model, 0, method=method)
     with pytest.raises(ValueError, match="sum to about 0"), pytest.warns(AccuracyWarning):
@@ -234,11 +235,14 @@ def test_leaving_the_simulated_range_gets_a_warning(line, method):
 def test_gaps_and_unresolved_priors_get_a_warning(line):
     X, Y = noisy_line(600, dimension=2)
     model = ConditionalEmbedding(X[:, 0], X[:, :1] + 0.2 * (Y - X))
-    with pytest.warns(AccuracyWarning, match="Few simulations"):
+    with pytest.warns(AccuracyWarning, match="observation lies outside"):
         kernel_bayes(Embedding(X[:, 0], kernel=model.kernel_x), model, [3.5, -3.5])
     model, prior = line
+    with pytest.warns(AccuracyWarning, match="rests on about"):
+        kernel_bayes(Embedding(prior.points / 200, kernel=model.kernel_x), model, 0)
+    own = ConditionalEmbedding(*noisy_line(3000), kernel_x=RBF(0.5))
     with pytest.warns(AccuracyWarning, match="too narrow"):
-        kernel_bayes(Embedding(prior.points / 100, kernel=model.kernel_x), model, 0)
+        kernel_bayes(Embedding(prior.points / 10, kernel=RBF(0.5)), own, 0)
     with pytest.warns(AccuracyWarning, match="far below 1"):
         model.mean_given([0, 6.5])
     with pytest.raises(ValueError, match="sum to about 0"):

@@ -130,7 +130,7 @@ def test_doubtful_observations_are_named():
             kernel_bayes(prior, model, **options)
     for message, observations in [
         ("Row 1 of observations lies outside", [0, 12]),
-        ("rests on about", rng.normal(size=600)),
+        ("too few for so many", rng.normal(size=100)),
         ("1 of the observations lie so far", [0, 0.5, -0.5, 0, 4]),
         ("all but rules", [6, 6.5, 5.5, 6, 7, 6]),
     ]:
@@ -239,8 +239,13 @@ def test_no_covariance_is_indefinite(seed):
     model = ConditionalEmbedding(X, Y, kernel_x=[None, RBF(0.1), kwnb.Polynomial(1, 1, 1), RBF(3)][seed % 4])
     prior = Embedding(X / 2, kernel=model.kernel_x, weights=np.r_[n, rng.normal(0.5, 2, n - 1)])
     made = [prior, *model.given_each(X[:3] + 0.5), kwnb.CrossCovariance(X, Y)(lambda X: 2 + 3 * X[:, 0] ** 3)]
-    made += [kernel_bayes(prior, model, Y[0], method=method) for method in METHODS]
-    made += [kernel_bayes(prior, model, observations=Y[:2]), model.marginal(prior), model.joint(made[-1])]
+    central = Y[np.linalg.norm(X, axis=1).argmin()]  # the prior rules out the outer ones
+    made += [kernel_bayes(prior, model, central, method=method) for method in METHODS]
+    made += [
+        kernel_bayes(prior, model, observations=[central] * 2),
+        model.marginal(prior),
+        model.joint(made[-1]),
+    ]
     for embedding in made:
         assert_semidefinite(embedding.cov)
 

@@ -296,7 +296,7 @@ def test_an_observation_that_the_prior_rules_out_is_warned_of():
     explorer = widgets.explore_bayes(likelihood).set(prior_mean=25, prior_sd=2.5)
     assert not messages(explorer.set(observation=28))
     assert explorer.facts["mean"] == pytest.approx(26.5, abs=0.3)
-    assert "observation unlikely" in messages(explorer.set(observation=38))
+    assert "all but rules out" in messages(explorer.set(observation=38))
 
 
 @pytest.mark.parametrize(
