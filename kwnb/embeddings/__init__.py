@@ -8,7 +8,7 @@ __all__ = ['ConditionalEmbedding', 'CrossCovariance', 'Embedding', 'kernel_bayes
 # %% ../../nbs/api/08_embeddings/00_overview.ipynb #55d5cb2e
 from kwnb.embeddings._bayes import (
     kernel_bayes as kernel_bayes,
-    observed_columns_used as observed_columns_used,
+    what_matters as what_matters,
 )
 from kwnb.embeddings._conditional import ConditionalEmbedding as ConditionalEmbedding
 from kwnb.embeddings._cross_covariance import CrossCovariance as CrossCovariance

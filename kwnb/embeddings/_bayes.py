@@ -125,14 +125,12 @@ def _simulations(likelihood: ConditionalEmbedding) -> Simulations:
     return found
 
 
-def observed_columns_used(likelihood: ConditionalEmbedding) -> Mask | None:
-    """Mark the columns of an observation that can change the posterior. None means all of them."""
+def what_matters(likelihood: ConditionalEmbedding) -> tuple[Mask | None, bool]:
+    """Mark the columns of an observation that can change the posterior, and tell whether `method` can."""
     found = _simulations(likelihood)
-    return (
-        found.statistics.columns_behind(found.inversion.used)
-        if found.statistics and found.inversion
-        else None
-    )
+    if found.statistics is None or found.inversion is None:
+        return None, True
+    return found.statistics.columns_behind(found.inversion.used), not found.inversion.spreads
 
 # %% ../../nbs/api/08_embeddings/11_bayes.ipynb #6d99dce9
 class _Importance(NamedTuple):
@@ -229,7 +227,7 @@ class _Posterior(NamedTuple):
 def _normalised(weights: Floats) -> Floats:
     if sums_to_zero(weights):
         raise ValueError(
-            f"The weights sum to about 0: no simulation supports both the prior and the observation. {_REMEDY}"
+            f"The weights sum to about 0: no simulation fits both the prior and the observation. {_REMEDY}"
         )
     return np.asarray(weights / weights.sum())
 
@@ -274,9 +272,9 @@ _MIN_EFFECTIVE_DRAWS = 20
 def _warn_if_unsupported(evidence: float, weights: Floats) -> None:
     """Warn of a small Z, or else of non-negative weights that rest on few of the draws."""
     size = weights.sum() ** 2 / (weights @ weights or 1)
-    if evidence < 0.01:
+    if evidence < 0.02:
         warn(f"The prior all but rules out what was observed, so the posterior is unreliable. {_REMEDY}")
-    elif size < min(_MIN_EFFECTIVE_DRAWS, len(weights) / 5):
+    elif size < _MIN_EFFECTIVE_DRAWS:
         warn(
             f"The posterior rests on about {size:.0f} of the draws, so it is unreliable. Simulate more "
             "draws near it."
@@ -320,17 +318,17 @@ def _likelihood(
     return logs[: len(at)] + np.log((found + damping) / (fitted + damping)), noise
 
 # %% ../../nbs/api/08_embeddings/11_bayes.ipynb #8dab29b4
-def _warn_if_product_is_unreliable(noise: float, n_at_floor: float) -> None:
+def _warn_if_product_is_unreliable(noise: float, n_unresolved: float) -> None:
     if noise > 0.25:
         warn(
             "The draws are too few for so many observations, and the posterior may be off by "
             f"{noise**0.5:.1f} standard deviations or more. Simulate more, or simulate the whole set of "
             "observations as one row, and condition on that."
         )
-    elif n_at_floor > 0.5:
+    elif n_unresolved > 0.3:
         warn(
-            f"About {n_at_floor:.0f} of the observations lie so far from the rest that the draws cannot "
-            "resolve their likelihood, and they count for less than they should. Check them."
+            f"About {max(n_unresolved, 1):.0f} of the observations lie so far from the rest that the draws cannot "
+            "resolve their likelihood, and the posterior may be off by a standard deviation. Check them."
         )
 
 
@@ -341,7 +339,7 @@ def _posterior_given_several(
     distinct, counts = merge_rows(Table(observed), np.ones(len(observed)))
     draws, points, ratios = _some_draws(simulations.fit)[0], simulations.fit.xs.points, importance.of_draws
     rows, weights = np.split(distinct, len(distinct)), np.ones(len(points))
-    if simulations.inversion and simulations.inversion.spreads:
+    if moves := bool(simulations.inversion and simulations.inversion.spreads):
         centres = np.array(
             [simulations.scaling(np.asarray(simulations.query(row).moved)).mean(0) for row in rows]
         )
@@ -352,17 +350,18 @@ def _posterior_given_several(
         # The successful draws already favour the parameters that succeed, and so does each likelihood.
         n, space = len(points), simulations.space
         weights = np.exp(-fit_log_ratio(draws, points, weights / n, 1 / n, space, shared=True)(points))
-    total, at_floor, total_noise = np.where(weights > 0, 0, -np.inf), np.zeros(len(points)), 0.0
+    total, unresolved, total_noise = np.where(weights > 0, 0, -np.inf), np.zeros(len(points)), 0.0
     for row, count in zip(rows, counts):
         logs, noise = _likelihood(simulations, draws, simulations.query(row), penalty, points)
         total += count * np.logaddexp(logs, math.log(noise))
         if noise < 1 / _MIN_EFFECTIVE_DRAWS:  # any other observation is mostly floor, and adds no error
-            at_floor, total_noise = at_floor + count * (logs < math.log(noise)), total_noise + count * noise
+            resolved = max(math.log(noise), -np.inf if moves else logs.max() + math.log(0.02))
+            unresolved, total_noise = unresolved + count * (logs < resolved), total_noise + count * noise
     likelihoods = softmax(total) * weights.clip(0)
     weights = likelihoods * ratios.clip(0) * importance.allows(points)
     _warn_if_unsupported(float(weights.sum() / likelihoods.sum()), weights)
     weights = _normalised(weights)
-    _warn_if_product_is_unreliable(total_noise, float(weights @ at_floor))
+    _warn_if_product_is_unreliable(total_noise, float(weights @ unresolved))
     return _Posterior(points, weights)
 
 # %% ../../nbs/api/08_embeddings/11_bayes.ipynb #c720088a

@@ -119,7 +119,7 @@ def fit_log_ratio(
     target = np.sum([weights[rows] @ terms(points[rows]) for rows in blocks(len(points), 10_000)], axis=0)[1:]
     at_draws = terms(draws)  # the first term is the offset
     pairs = [(1, 0.15)] if shared and n_smooth else _WIDTHS
-    widths = [np.where(np.arange(len(target)) < n_smooth, *pair) for pair in pairs]
+    widths = [np.repeat(pair, [n_smooth, len(target) - n_smooth]) for pair in pairs]
     a, level = np.append(1, np.zeros(len(target))), 0.0
     if not n_smooth or 1 / (softmax(at_draws[:, 0]) ** 2).sum() >= MIN_DRAWS_TO_TILT:
         a[1:] = _best_tilt(at_draws[:, 1:], at_draws[:, 0], target, widths, noise)

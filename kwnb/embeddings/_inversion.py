@@ -57,7 +57,7 @@ class Metric(NamedTuple):
         return np.ascontiguousarray((statistics * self.factors)[:, used])
 
 
-def learn_metric(inputs: Floats, targets: Floats, size: int = 400, min_penalty: float = 1e-2) -> Metric:
+def learn_metric(inputs: Floats, targets: Floats, min_penalty: float, size: int = 400) -> Metric:
     rows, d = evenly_spaced(len(inputs), size), inputs.shape[1]
     inputs, targets = inputs[rows], targets[rows] - targets[rows].mean(axis=0)
 
@@ -76,7 +76,7 @@ def learn_metric(inputs: Floats, targets: Floats, size: int = 400, min_penalty: 
     for column in np.argsort(logs[:-1]):
         kept[column] = False
         value = _cost(logs[kept], inputs[:, kept[:-1]], targets)[0]
-        kept[column], best = (True, best) if value > best + 1.5 else (False, value)
+        kept[column], best = (True, best) if value > best + 1 + np.log(d) else (False, value)
     return Metric(np.exp(logs[:-1]) * kept[:-1], float(np.exp(logs[-1])))
 
 # %% ../../nbs/api/08_embeddings/08_inversion.ipynb #b0dc252c
@@ -86,7 +86,7 @@ MAX_LANDMARKS = 600
 class _Smoother:
     """The regression of one target under a learnt metric, and its leave-one-out predictions."""
 
-    def __init__(self, inputs: Floats, target: Floats, rows: Indices, min_penalty: float = 1e-2) -> None:
+    def __init__(self, inputs: Floats, target: Floats, rows: Indices, min_penalty: float) -> None:
         self.mean, centred = target.mean(), (target - target.mean())[:, None]
         self.metric = learn_metric(inputs[rows], centred[rows], min_penalty=min_penalty)
         table = Table(self.metric(inputs))
@@ -102,10 +102,11 @@ class _Smoother:
 def _alike_neighbours(distances: Floats, errors: Floats) -> Indices:
     order, size = np.argsort(distances, kind="stable"), 50
     values = np.hstack([errors, abs(errors)])[order]
+    limit = 2.5**2 + 2 * np.log(errors.shape[1])
     while size < len(order):
         inner, outer = values[:size], values[size : 2 * size]
         variance = np.minimum(inner.var(axis=0), values[: 2 * size].var(axis=0)) * (1 / size + 1 / len(outer))
-        if ((inner.mean(axis=0) - outer.mean(axis=0)) ** 2 > 2.5**2 * variance).any():
+        if ((inner.mean(axis=0) - outer.mean(axis=0)) ** 2 > limit * variance).any():
             break
         size *= 2
     return np.sort(order[:size])
@@ -141,7 +142,7 @@ class Inversion:
         self.movable, self.spreads = may_move & continuous_columns(xs[rows]), []
         if self.movable.any() and 100 <= len(x) < _ENOUGH_DRAWS / typical[self.movable].clip(1e-9, 1).prod():
             sizes = np.log(abs(residuals) + 0.2 * typical + 1e-12)
-            self.spreads = [_Smoother(s, column, rows) for column in sizes.T]
+            self.spreads = [_Smoother(s, column, rows, min_penalty=0.3) for column in sizes.T]
             self.errors = residuals / np.exp(np.hstack([spread.held_out for spread in self.spreads]))
             x = np.where(self.movable, self.errors / self.errors.std(axis=0).clip(1e-12), x)
         rows = rows[evenly_spaced(len(rows), 600)]

@@ -11,20 +11,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from kwnb._support import Floats
+from kwnb._support import Floats, Indices
 
 # %% ../../nbs/api/08_embeddings/09_misfit.ipynb #85ced7a3
 _NEIGHBOURS = 10
 _MARGIN = 1.4
 
 
-def _scores(distances: Floats, neighbours_spacings: Floats) -> Floats:
-    spacings = distances.mean(axis=1)
-    return np.column_stack([spacings, spacings / neighbours_spacings.mean(axis=1)])
+def _scores(distances: Floats, neighbours: Indices, spacings: Floats) -> Floats:
+    own, theirs = distances.mean(axis=1), spacings[neighbours].mean(axis=1)
+    return np.column_stack([own, own / theirs, own / theirs * (theirs <= np.quantile(spacings, 0.8))])
 
 
 class Neighbourhood(NamedTuple):
-    """The distinct simulations, with each one's distance to its neighbours and the scores' limits."""
+    """The distinct simulations, each one's distance to its neighbours, and the limits of the scores."""
 
     points: Floats
     spacings: Floats
@@ -34,13 +34,13 @@ class Neighbourhood(NamedTuple):
     def of(cls, values: Floats) -> "Neighbourhood":
         points = np.unique(values.round(9), axis=0)
         if (k := min(_NEIGHBOURS, len(points) - 1)) == 0:
-            return cls(points, np.ones(1), np.ones(2))
+            return cls(points, np.ones(1), np.ones(3))
         distances, neighbours = KDTree(points).query(points, range(2, k + 2))
-        spacings = distances.mean(axis=1)
-        return cls(points, spacings, _MARGIN * _scores(distances, spacings[neighbours]).max(axis=0))
+        largest = _scores(distances, neighbours, spacings := distances.mean(axis=1)).max(axis=0)
+        return cls(points, spacings, _MARGIN * np.maximum(largest, [0, 1, 2]))
 
     def isolation(self, values: Floats) -> Floats:
-        """Return each row's larger score, relative to its limit."""
+        """Return each row's largest score, relative to its limit."""
         k = np.clip(len(self.points) - 1, 1, _NEIGHBOURS)
         distances, neighbours = KDTree(self.points).query(values, range(1, k + 1))
-        return np.asarray((_scores(distances, self.spacings[neighbours]) / self.limits).max(axis=1))
+        return np.asarray((_scores(distances, neighbours, self.spacings) / self.limits).max(axis=1))

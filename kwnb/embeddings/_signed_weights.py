@@ -132,14 +132,20 @@ def _candidate_rows(weights: Floats, size: int) -> Indices:
 def herd(kernel: Kernel, table: Table, weights: Floats, n: int) -> Points:
     """Choose n of the points, possibly with repeats, by kernel herding."""
     points, merged = merge_rows(table, weights)
-    candidates = points[_candidate_rows(merged, 4096)]
-    target = kernel_sums(kernel, points, merged, candidates)
-    scores, chosen = -diagonal(kernel, candidates) / 2, np.empty(n, np.intp)
+    rows = _candidate_rows(merged, 4096)
+    candidates, shares = points[rows], merged[rows] / merged[rows].sum()
+    target, norms = kernel_sums(kernel, points, merged, candidates), diagonal(kernel, candidates)
+    if points.dtype != object and not np.ptp(norms) and shares @ target > 0.9 * norms[0]:
+        scales = column_scales(candidates, shares)
+        standardised = (points - candidates[0]) / np.where(scales > 0, scales, 1)
+        kernel, candidates, norms = RBF(0.5 / len(scales)), standardised[rows], np.ones(len(rows))
+        target = kernel_sums(kernel, standardised, merged, candidates)
+    scores, chosen = -norms / 2, np.empty(n, np.intp)
     for step in range(n):
         scores += target
         chosen[step] = best = scores.argmax()
         scores -= gram(kernel, candidates[best : best + 1], candidates)[0]
-    return candidates[chosen]
+    return points[rows[chosen]]
 
 # %% ../../nbs/api/08_embeddings/02_signed_weights.ipynb #1b6a37d5
 def _component_centres(points: Floats, weights: Floats, bandwidth: float) -> Floats:

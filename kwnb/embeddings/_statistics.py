@@ -220,7 +220,12 @@ class _Reduction:
         _, scores, remainders = self.components(rows)
         series = _describe(rows[:, :length], self.components.inflation * remainders)
         self.series_scaling = fit_scaling(series)
-        self.series = _regress(*_principal_axes(series := self.series_scaling(series)), targets, size)
+        series = self.series_scaling(series)
+        self.series, self.ends = (
+            _regress(*_principal_axes(series), targets, size),
+            (series.min(0), series.max(0)),
+        )
+        self.whitening = _whitening(scaling(rows)) if rows.shape[1] <= 16 else None
         self.fitted = self._collect(
             rows, scores, series, self.components.linear.held_out, self.series.held_out
         )
@@ -228,11 +233,14 @@ class _Reduction:
     def __call__(self, rows: Floats) -> Described:
         linear, scores, remainders = self.components(rows)
         series = self.series_scaling(_describe(rows[:, : self.length], remainders))
-        return self._collect(rows, scores, series, linear, series @ self.series.coefficients)
+        return self._collect(rows, scores, series, linear, series.clip(*self.ends) @ self.series.coefficients)
 
     def _collect(self, rows: Floats, scores: Floats, series: Floats, *summaries: Floats) -> Described:
-        plain = self.scaling(rows) if rows.shape[1] <= 16 else scores[:, :6]
-        return Described(np.hstack([*summaries, plain]), [scores[:, :10], series[:, -3:], series])
+        if self.whitening is not None:
+            values = self.scaling(rows)
+            return Described(np.hstack([*summaries, values]), [values @ self.whitening])
+        series = series.clip(-30, 30)  # a series without noise is odd, but not infinitely so
+        return Described(np.hstack([*summaries, scores[:, :6]]), [scores[:, :10], series[:, -3:], series])
 
 # %% ../../nbs/api/08_embeddings/07_statistics.ipynb #09be11bc
 class Statistics:
@@ -256,4 +264,6 @@ class Statistics:
     def columns_behind(self, used: Mask) -> Mask | None:
         """Mark the columns of an observation on which the marked statistics depend. None means all."""
         sources = np.array([*range(self.width), *(cluster.column for cluster in self.clusters)])
-        return None if self.reduction else np.isin(np.arange(self.width), sources[used])
+        if len(sources) > 16 or used[: -len(sources)].any():
+            return None
+        return np.isin(np.arange(self.width), sources[used[-len(sources) :]])

@@ -17,7 +17,7 @@ from scipy.stats import lognorm, norm
 
 from kwnb._inputs import Table, listed, real_array
 from kwnb._support import GREY, Floats, Mask, colour
-from kwnb.embeddings import ConditionalEmbedding, Embedding, kernel_bayes, observed_columns_used
+from kwnb.embeddings import ConditionalEmbedding, Embedding, kernel_bayes, what_matters
 from kwnb.kernels import Linear, is_skewed
 from kwnb.widgets._controls import log_slider_between, menu, slider
 from kwnb.widgets._explorer import Explorer, cached
@@ -352,7 +352,8 @@ def explore_bayes(likelihood: ConditionalEmbedding, *, exact: Callable[..., Any]
 
     The controls are `prior_mean`, `prior_sd`, `method`, and `observation` (or `observation0`,
     `observation1`, ... for several columns, of which `across` picks the one that is drawn). A column that
-    Bayes' rule leaves out as uninformative is named, and its slider is hidden.
+    Bayes' rule leaves out as uninformative is named, and its slider is hidden. So is `method`, where both
+    give the same result.
 
     The prior is normal. A positive, strongly skewed parameter gets logarithmic sliders and, unless `exact` is
     given, a log-normal prior with that mean and standard deviation. Dragging its mean then scales both.
@@ -387,12 +388,14 @@ def explore_bayes(likelihood: ConditionalEmbedding, *, exact: Callable[..., Any]
             f"likelihood must have one parameter that varies; got {xs.points.shape[1]} column(s) with ranges "
             f"{np.ptp(xs.points, axis=0)}. Fit it on one column, or call kernel_bayes directly."
         )
-    query = _QueryPoint(ys, "observation", observed_columns_used(likelihood))
+    columns_used, method_matters = what_matters(likelihood)
+    query = _QueryPoint(ys, "observation", columns_used)
     parameter = _Column.of(_column_names(xs, "parameter")[0], xs.points[:, 0])
     log_sliders = parameter.scale == "log" and is_skewed(parameter.values)
     log_normal = log_sliders and exact is None
     controls = _prior_controls(parameter.values, log_sliders, log_normal) | query.controls
     controls["method"] = menu("method", ["importance", "fukumizu"])
+    controls["method"].layout.display = None if method_matters else "none"
 
     def scale_sd(change: Any) -> None:
         if not explorer._paused:  # `set` changes only what it is given

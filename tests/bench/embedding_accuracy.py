@@ -2,9 +2,20 @@
 
 import argparse
 import warnings
+from functools import partial
 
 import numpy as np
-from simulators import HARD_CASES, NORMAL_CASES, circle_errors, normal_errors
+from simulators import (
+    HARD_CASES,
+    NORMAL_CASES,
+    PROBLEMS,
+    by_kernel_bayes,
+    circle_errors,
+    normal_errors,
+    problem_errors,
+)
+
+from .embedding_baseline import by_abc
 
 
 def watched(errors_of, seed):
@@ -12,6 +23,20 @@ def watched(errors_of, seed):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         return *errors_of(seed), bool(caught)
+
+
+def compare_with_abc(problem, seeds):
+    """One row of the table. ABC gets whichever share of the draws turns out best for this problem."""
+    methods = [by_kernel_bayes, *(partial(by_abc, share=share) for share in (0.03, 0.1, 0.3))]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        ours, *theirs = np.concatenate([problem_errors(problem, seed, methods, 10) for seed in seeds], axis=2)
+    cells = [
+        f"{np.median(means):.2f} | {np.median(ratios):.2f} ({np.quantile(ratios, 0.05):.2f} to "
+        f"{np.quantile(ratios, 0.95):.2f}) | {gaps.mean():.2f}"
+        for means, ratios, gaps in (ours, min(theirs, key=lambda errors: errors[2].mean()))
+    ]
+    return " | ".join([*cells, str(len(caught))])
 
 
 if __name__ == "__main__":
@@ -41,3 +66,7 @@ if __name__ == "__main__":
             f"| {name} | {np.median(abs(means)):.2f} | {abs(means).max():.2f} | {np.median(ratios):.2f} | "
             f"{ratios.min():.2f} to {ratios.max():.2f} | {warned.sum():.0f} |"
         )
+
+    print("\n| Simulator | mean | SD | gap | ABC: mean | SD | gap | warnings |\n" + "|---" * 8 + "|")
+    for name, problem in PROBLEMS.items():
+        print(f"| {name} | {compare_with_abc(problem, seeds[:5])} |", flush=True)

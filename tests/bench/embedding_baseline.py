@@ -10,8 +10,8 @@ def regression_summaries(theta, y):
 
     def features(rows):
         steps, centred = np.diff(rows), rows - rows.mean(axis=1, keepdims=True)
-        memory = (centred[:, 1:] * centred[:, :-1]).mean(axis=1) / centred.var(axis=1)
-        return np.column_stack([np.log(rows.std(axis=1)), np.log(steps.std(axis=1)), memory])
+        memory = (centred[:, 1:] * centred[:, :-1]).mean(axis=1) / (centred.var(axis=1) + 1e-9)
+        return np.column_stack([np.log(rows.std(axis=1) + 1e-3), np.log(steps.std(axis=1) + 1e-3), memory])
 
     def design(rows):
         # The three statistics get as much weight as all the values, so that the penalty spares them.

@@ -50,7 +50,7 @@ def test_the_posterior_is_the_exact_one(name):
     means, ratios, gaps = problem_errors(PROBLEMS[name], 0, n_observations=9)[0]
     slack = 1.5 if "frequency" in name else 1
     assert np.median(means) < 0.5 * slack and np.median(gaps) < 0.25 * slack
-    assert 0.7 < np.median(ratios, axis=0).min() and np.median(ratios, axis=0).max() < 1.4 * slack
+    assert np.median(ratios, axis=0).min() > 0.7 and np.median(ratios, axis=0).max() < 1.4 * slack
 
 
 @pytest.mark.parametrize("method", ["importance", "fukumizu"])

@@ -283,6 +283,10 @@ def follows(embed):
     return check
 
 
+def follows_unless_hidden(embed):
+    return lambda before, screens: (view_only() if before.hidden else follows(embed))(before, screens)
+
+
 def a_column_has_a_slider_only_if_it_matters(embed):
     def check(before, screens):
         if before.hidden:
@@ -428,7 +432,7 @@ CHECKS = {
         "prior_mean": the_prior_raises("mean"),
         "prior_sd": the_prior_raises("variance"),
         **{f"observation{k}": a_column_has_a_slider_only_if_it_matters(posterior) for k in range(11)},
-        "method": follows(posterior),
+        "method": follows_unless_hidden(posterior),
         "across": view_only(0, named_in=0),
     },
     "cohort": {
