@@ -327,8 +327,8 @@ def _warn_if_product_is_unreliable(noise: float, n_unresolved: float) -> None:
         )
     elif n_unresolved > 0.3:
         warn(
-            f"About {max(n_unresolved, 1):.0f} of the observations lie so far from the rest that the draws cannot "
-            "resolve their likelihood, and the posterior may be off by a standard deviation. Check them."
+            f"About {max(n_unresolved, 1):.0f} of the observations lie so far from the rest that the draws "
+            "cannot resolve their likelihood, and the posterior may be off by a standard deviation."
         )
 
 

@@ -11,36 +11,38 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from kwnb._support import Floats, Indices
+from kwnb._support import Floats
 
 # %% ../../nbs/api/08_embeddings/09_misfit.ipynb #85ced7a3
 _NEIGHBOURS = 10
 _MARGIN = 1.4
 
 
-def _scores(distances: Floats, neighbours: Indices, spacings: Floats) -> Floats:
-    own, theirs = distances.mean(axis=1), spacings[neighbours].mean(axis=1)
-    return np.column_stack([own, own / theirs, own / theirs * (theirs <= np.quantile(spacings, 0.8))])
-
-
 class Neighbourhood(NamedTuple):
-    """The distinct simulations, each one's distance to its neighbours, and the limits of the scores."""
+    """The distinct simulations, and what their scores are compared with."""
 
     points: Floats
-    spacings: Floats
-    limits: Floats
+    spacings: Floats  # each one's mean distance to its neighbours
+    surroundings: Floats  # the mean spacing of each one's neighbours, in increasing order
+    ratios: Floats  # the largest ratio of the two, up to each place in that order
 
     @classmethod
     def of(cls, values: Floats) -> "Neighbourhood":
         points = np.unique(values.round(9), axis=0)
         if (k := min(_NEIGHBOURS, len(points) - 1)) == 0:
-            return cls(points, np.ones(1), np.ones(3))
+            return cls(points, *np.ones((3, 1)))
         distances, neighbours = KDTree(points).query(points, range(2, k + 2))
-        largest = _scores(distances, neighbours, spacings := distances.mean(axis=1)).max(axis=0)
-        return cls(points, spacings, _MARGIN * np.maximum(largest, [0, 1, 2]))
+        spacings = distances.mean(axis=1)
+        order = np.argsort(surroundings := spacings[neighbours].mean(axis=1))
+        ratios = np.maximum.accumulate((spacings / surroundings)[order])
+        return cls(points, spacings, surroundings[order], ratios.clip(ratios[3 * len(ratios) // 4]))
 
     def isolation(self, values: Floats) -> Floats:
-        """Return each row's largest score, relative to its limit."""
+        """Return each row's larger score, relative to its limit."""
         k = np.clip(len(self.points) - 1, 1, _NEIGHBOURS)
         distances, neighbours = KDTree(self.points).query(values, range(1, k + 1))
-        return np.asarray((_scores(distances, neighbours, self.spacings) / self.limits).max(axis=1))
+        surroundings = self.spacings[neighbours].mean(axis=1)
+        ratios = self.ratios[(self.surroundings.searchsorted(2 * surroundings) - 1).clip(0)]
+        return np.asarray(
+            distances.mean(axis=1) / np.minimum(self.spacings.max(), ratios * surroundings) / _MARGIN
+        )
