@@ -6,10 +6,7 @@
 __all__ = ['ConditionalEmbedding', 'CrossCovariance', 'Embedding', 'kernel_bayes']
 
 # %% ../../nbs/api/08_embeddings/00_overview.ipynb #55d5cb2e
-from kwnb.embeddings._bayes import (
-    kernel_bayes as kernel_bayes,
-    what_matters as what_matters,
-)
+from kwnb.embeddings._bayes import kernel_bayes as kernel_bayes
 from kwnb.embeddings._conditional import ConditionalEmbedding as ConditionalEmbedding
 from kwnb.embeddings._cross_covariance import CrossCovariance as CrossCovariance
 from kwnb.embeddings._embedding import (
@@ -18,6 +15,7 @@ from kwnb.embeddings._embedding import (
     ProductKernel as ProductKernel,
     pack_pairs as pack_pairs,
 )
+from kwnb.embeddings._simulations import what_matters as what_matters
 
 # %% ../../nbs/api/08_embeddings/00_overview.ipynb #0ca3bfe3
 _all_ = ["ConditionalEmbedding", "CrossCovariance", "Embedding", "kernel_bayes"]

@@ -11,7 +11,7 @@ from simulators import PROBLEMS, decay, noisy, problem_errors, total_variation
 
 import kwnb
 from kwnb import AccuracyWarning, ConditionalEmbedding, Embedding, kernel_bayes
-from kwnb.embeddings._bayes import _simulations
+from kwnb.embeddings._simulations import simulations_of
 
 TIMES = np.linspace(0, 4, 150)
 THREE_PARAMETERS = PROBLEMS["a decay's rate, height and floor, 150 values"]
@@ -189,7 +189,7 @@ def test_a_series_of_the_wrong_shape_is_reported(series, change):
 @pytest.mark.parametrize("name", ["5 unequal clusters", "a noise level alone, 150 values", "θ² plus noise"])
 def test_honest_observations_are_not_reported(name):
     rng, problem = np.random.default_rng(0), PROBLEMS[name]
-    simulations = _simulations(ConditionalEmbedding(*problem.draw(rng)))
+    simulations = simulations_of(ConditionalEmbedding(*problem.draw(rng)))
     assert (simulations.misfits(problem.draw(rng, 3000)[1]) > 1).mean() < 0.005
 
 
