@@ -178,7 +178,7 @@ def _likelihood(
     logs = log_ratio(everything.points)
     both = np.column_stack([np.pad(weights, (0, len(logs) - len(weights))), softmax(logs)])
     found, fitted = predict(system, both, at).clip(0).T
-    damping = 0.1 * fitted.max() + 1e-300
+    damping = 0.02 * fitted.max() + 1e-300
     return logs[: len(at)] + np.log((found + damping) / (fitted + damping)), noise
 
 # %% ../../nbs/api/08_embeddings/12_bayes.ipynb #8dab29b4

@@ -134,14 +134,12 @@ class Inversion:
         self.means = [_Smoother(s, column, rows, min_penalty=1e-7) for column in x.T]
         means = np.hstack([mean(s) for mean in self.means])
         self.ends = x.min(axis=0), x.max(axis=0)
-        self.positions, residuals = (
-            self._positions(means),
-            x - np.hstack([mean.held_out for mean in self.means]),
-        )
-        s, typical = np.hstack([s, self.positions]), 1.5 * np.median(abs(residuals), axis=0)
+        self.positions = self._positions(means)
+        residuals = x - np.hstack([mean.held_out for mean in self.means])
+        typical = 1.5 * np.median(abs(residuals), axis=0)
         self.movable, self.spreads = may_move & continuous_columns(xs[rows]), []
         if self.movable.any() and 100 <= len(x) < _ENOUGH_DRAWS / typical[self.movable].clip(1e-9, 1).prod():
-            sizes = np.log(abs(residuals) + 0.2 * typical + 1e-12)
+            s, sizes = np.hstack([s, self.positions]), np.log(abs(residuals) + 0.2 * typical + 1e-12)
             self.spreads = [_Smoother(s, column, rows, min_penalty=0.3) for column in sizes.T]
             self.errors = residuals / np.exp(np.hstack([spread.held_out for spread in self.spreads]))
             x = np.where(self.movable, self.errors / self.errors.std(axis=0).clip(1e-12), x)
@@ -159,10 +157,10 @@ class Inversion:
 
     def __call__(self, statistics: Floats) -> Query:
         s = statistics / self.unit
-        means = np.hstack([mean(s) for mean in self.means])
-        s = np.hstack([s, position := self._positions(means)])
         if not self.spreads:
             return Query(self.metric(s))
+        means = np.hstack([mean(s) for mean in self.means])
+        s = np.hstack([s, position := self._positions(means)])
         moved = self.scaling.inverse(
             means + np.exp(np.hstack([fit(s) for fit in self.spreads])) * self.errors
         )

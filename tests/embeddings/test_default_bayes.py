@@ -209,3 +209,20 @@ def test_samples_and_gaussians_of_a_steep_conditional_have_its_spread():
     assert found.to_gaussian().cov[0, 0] == pytest.approx(1, rel=0.3)
     found = ConditionalEmbedding(x, rng.normal(100 * x), kernel_y=kwnb.RBF(0.01)).given(1)
     assert found.sample(200).std() == pytest.approx(1, rel=0.3)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::kwnb.AccuracyWarning")
+def test_several_observations_give_a_mean_and_a_spread():
+    """Observations beyond the mean's bounds all suggest the same mean, but not the same spread."""
+    grid = np.stack(np.meshgrid(np.linspace(-3, 3, 121), np.linspace(0.5, 2.5, 81)), -1).reshape(-1, 2)
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(3):
+        theta = rng.uniform([-3, 0.5], [3, 2.5], (2000, 2))
+        model = kwnb.ConditionalEmbedding(theta, rng.normal(*theta.T))
+        for seen in rng.normal(rng.uniform(-2, 2, (5, 1)), rng.uniform(0.8, 2, (5, 1)), (5, 10)):
+            likelihood = norm.pdf(seen[:, None], *grid.T).prod(axis=0)
+            mean, cov = np.average(grid, 0, likelihood), np.cov(grid.T, aweights=likelihood, ddof=0)
+            found = kwnb.kernel_bayes(kwnb.Embedding(theta, kernel=model.kernel_x), model, observations=seen)
+            errors.append(abs(found.mean - mean) / np.sqrt(cov.diagonal()))
+    assert np.median(errors) < 0.25
