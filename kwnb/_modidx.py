@@ -39,6 +39,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                               'kwnb.fitting._normalised_cut': ('api/fitting.html#_normalised_cut', 'kwnb/fitting.py'),
                               'kwnb.fitting._random_state': ('api/fitting.html#_random_state', 'kwnb/fitting.py'),
                               'kwnb.fitting._refined': ('api/fitting.html#_refined', 'kwnb/fitting.py'),
+                              'kwnb.fitting._rescaling': ('api/fitting.html#_rescaling', 'kwnb/fitting.py'),
                               'kwnb.fitting._scores': ('api/fitting.html#_scores', 'kwnb/fitting.py'),
                               'kwnb.fitting._spectral_labels': ('api/fitting.html#_spectral_labels', 'kwnb/fitting.py'),
                               'kwnb.fitting._started_from': ('api/fitting.html#_started_from', 'kwnb/fitting.py'),

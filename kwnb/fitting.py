@@ -181,6 +181,13 @@ def _least_cut(
         best.em.fit(_scores(best.axes, points))
     return best
 
+# %% ../nbs/api/07_fitting.ipynb #a69ed5ee
+def _rescaling(points: Floats) -> TableKernel:
+    ranges = np.ptp(points, axis=0)
+    narrow = np.flatnonzero(ranges < ranges.max() / 10).tolist()
+    flags = {k: "a flag" for k in narrow if len(np.unique(points[:, k])) == 2}
+    return for_clustering([Sample.from_table(Table(points))], flags)
+
 # %% ../nbs/api/07_fitting.ipynb #b7dd63c7
 def _hashed(values: NDArray[Any]) -> NDArray[np.uint64]:
     return np.asarray(pd.util.hash_array(values.ravel()).reshape(values.shape))
@@ -317,7 +324,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self._columns, self._rescaling = order if self.kernel is None or kernel._is_built_in else None, None
         points = as_given.repeat(counts, axis=0)
         if self.kernel is None and isinstance(kernel, TableKernel):
-            self._rescaling = for_clustering([Sample.from_table(Table(self._arranged(points)))], {})
+            self._rescaling = _rescaling(self._arranged(points))
         arranged, rng = self._arranged(points), _random_state(self.random_state)
         fit = partial(_fit, size, n_axes, n_init, rng)
         with serial_blas(), threadpool_limits(1, "openmp"):  # the trials are too small for threads

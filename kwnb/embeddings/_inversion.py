@@ -15,6 +15,7 @@ from scipy.special import ndtri
 
 from kwnb._inputs import Points, Table
 from kwnb._support import Floats, Indices
+from kwnb.embeddings._model_selection import residuals_depend_on
 from kwnb.embeddings._ridge import factor_ridge
 from kwnb.embeddings._signed_weights import continuous_columns
 from kwnb.embeddings._statistics import Scaling, kernel_features
@@ -83,12 +84,25 @@ def learn_metric(inputs: Floats, targets: Floats, min_penalty: float, size: int 
 MAX_LANDMARKS = 600
 
 
+def _with_weak_statistics(metric: Metric, inputs: Floats, targets: Floats) -> Metric:
+    restored, targets = metric.factors == 0, targets - targets.mean(axis=0)
+    if restored.any() and not restored.all():
+        system = factor_ridge(UNIT_RBF, Table(metric(inputs)), metric.penalty, max_rank=MAX_LANDMARKS)
+        residuals = targets - system.leave_one_out(targets)
+        restored &= [residuals_depend_on(column, residuals) for column in inputs.T]
+    if restored.all():  # the penalty was learnt for a constant
+        return Metric(np.full(len(restored), 0.5 / len(restored) ** 0.5), 1.0)
+    return metric._replace(factors=np.where(restored, 0.5, metric.factors))
+
+# %% ../../nbs/api/08_embeddings/08_inversion.ipynb #62761142
 class _Smoother:
     """The regression of one target under a learnt metric, and its leave-one-out predictions."""
 
     def __init__(self, inputs: Floats, target: Floats, rows: Indices, min_penalty: float) -> None:
         self.mean, centred = target.mean(), (target - target.mean())[:, None]
-        self.metric = learn_metric(inputs[rows], centred[rows], min_penalty=min_penalty)
+        self.metric = _with_weak_statistics(
+            learn_metric(inputs[rows], centred[rows], min_penalty), inputs, centred
+        )
         table = Table(self.metric(inputs))
         system = factor_ridge(UNIT_RBF, table, self.metric.penalty, max_rank=MAX_LANDMARKS)
         self.centres, self.coefficients = system.centres, system.coefficients(centred)
@@ -112,7 +126,7 @@ def _alike_neighbours(distances: Floats, errors: Floats) -> Indices:
     return np.sort(order[:size])
 
 # %% ../../nbs/api/08_embeddings/08_inversion.ipynb #3fb1a221
-_ENOUGH_DRAWS = 300
+_ENOUGH_DRAWS = 80
 
 
 class Query(NamedTuple):
@@ -146,6 +160,8 @@ class Inversion:
         rows = rows[evenly_spaced(len(rows), 600)]
         targets = np.hstack([kernel_features(x[rows], gamma, 60) for gamma in (1, 8, 64)])
         self.metric = learn_metric(s[rows], targets, size=600, min_penalty=3 if self.spreads else 1e-2)
+        if not self.spreads:
+            self.metric = _with_weak_statistics(self.metric, s, np.hstack([x, abs(x)]))
         self.table = Table(self.metric(s))
         factors = [fit.metric.factors[: len(self.unit)] for fit in self.means + self.spreads]
         self.used = np.any([*factors, self.metric.factors[: len(self.unit)]], axis=0)

@@ -235,7 +235,7 @@ def _search_columns(kernel: Kernel, points: Floats, targets: Floats) -> tuple[Ma
     return everything, full
 
 # %% ../../nbs/api/08_embeddings/05_model_selection.ipynb #4e35913e
-def _residuals_depend_on(column: Floats, residuals: Floats) -> bool:
+def residuals_depend_on(column: Floats, residuals: Floats) -> bool:
     _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
     octiles = (8 * (counts.cumsum() - counts / 2) // len(column)).astype(np.intp)[codes]  # ties: midrank
     sizes, centred = np.bincount(octiles).clip(1), residuals - residuals.mean(axis=0)
@@ -266,5 +266,5 @@ def select_columns(kernel: Kernel, inputs: Table, output_kernel: Kernel, outputs
         kernel, points = _restrict(kernel, inputs.points, kept)
         system = factor_ridge(kernel, Table(points, inputs.columns), score.penalty)
         residuals = responses - system.leave_one_out(responses)
-        kept[~kept] = [_residuals_depend_on(column, residuals) for column in inputs.points.T[~kept]]
+        kept[~kept] = [residuals_depend_on(column, residuals) for column in inputs.points.T[~kept]]
     return kept if robust_scales(inputs.points[:, kept]).any() else np.ones(n_columns, bool)

@@ -16,7 +16,7 @@ from scipy.optimize import nnls
 
 from kwnb._inputs import Names, Points, Table, merge_rows, read_queries, real_array, systematic_sample
 from kwnb._support import Floats, Indices, Mask, axes, colour, serial_blas, text, warn
-from kwnb.embeddings._bounds import Box, Components, confine
+from kwnb.embeddings._bounds import Box, Components, confine, find_gaps
 from kwnb.gaussians import Gaussian
 from kwnb.kernels import RBF, Kernel, diagonal, gram, kernel_sums
 from kwnb.landmarks import nystrom_features, rule_for_features
@@ -94,8 +94,10 @@ def project_onto_simplex(weights: Floats) -> Floats:
 
 # %% ../../nbs/api/08_embeddings/02_signed_weights.ipynb #0f9371ab
 def continuous_columns(points: Floats) -> Mask:
-    """Mark the columns in which most values are distinct."""
-    return np.array([len(np.unique(column)) > len(column) / 2 for column in points.T])
+    """Mark the columns that are not whole numbers, and have no gap and no value that is common."""
+    commonest = np.array([np.unique(column, return_counts=True)[1].max() for column in points.T])
+    has_gap = np.isin(np.arange(points.shape[1]), list(find_gaps(points)))
+    return np.asarray((points % 1).any(axis=0) & (commonest <= max(len(points) / 50, 2)) & ~has_gap)
 
 
 def _matrix_power(cov: Floats, exponent: float) -> Floats:
@@ -120,7 +122,9 @@ def moment_matched(points: Floats, weights: Floats, cov: Floats) -> tuple[Floats
     whitened = standardised @ _matrix_power(weighted_cov(standardised, positive), -0.5)
     matched = whitened @ _matrix_power(cov / scales / scales[:, None], 0.5)
     moved = Box.around(points[weights != 0]).fold(weighted_mean(points, weights) + scales * matched)
-    return np.where(continuous_columns(points) & (positive > 0)[:, None], moved, points), positive
+    return np.where(
+        continuous_columns(points[weights != 0]) & (positive > 0)[:, None], moved, points
+    ), positive
 
 # %% ../../nbs/api/08_embeddings/02_signed_weights.ipynb #0df4cd36
 def _candidate_rows(weights: Floats, size: int) -> Indices:

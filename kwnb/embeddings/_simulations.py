@@ -20,7 +20,7 @@ from kwnb._inputs import (
     systematic_sample,
 )
 from kwnb._support import Floats, Indices, Mask, blocks, lazy, serial_blas
-from kwnb.embeddings._bounds import Box
+from kwnb.embeddings._bounds import Box, find_gaps
 from kwnb.embeddings._conditional import (
     ConditionalEmbedding,
     Regression,
@@ -128,6 +128,7 @@ class Importance(NamedTuple):
     allows: Callable[[Points], Mask]  # marks the points within the prior's bounds
 
 
+MAX_LEVELS = 20  # a sample from a prior on more values than this would miss some by chance
 REMEDY = "Check its units, widen the prior, or simulate more draws near it."
 
 
@@ -139,9 +140,27 @@ def normalised(weights: Floats) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def support(points: Points) -> Callable[[Points], Mask]:
-    """Return the function that marks what lies within the bounds of these points."""
-    return (lambda x: np.ones(len(x), bool)) if points.dtype == object else Box.around(points).contains
+def support(points: Points, draws: Points | None = None) -> Callable[[Points], Mask]:
+    """Return the function that marks what lies within the bounds of these points, and in none of their gaps.
+
+    Where the `draws` take a few values and the points are among those, the other values are gaps too.
+    """
+    if points.dtype == object:
+        return lambda x: np.ones(len(x), bool)
+    box, values = Box.around(points), [np.unique(column) for column in points.T]
+    gaps = [
+        (k, values[k][values[k].searchsorted(middles)[:, None] + [-1, 0]])
+        for k, middles in find_gaps(points).items()
+    ]
+    levels = [] if draws is None else [np.unique(column) for column in draws.T]
+    discrete = [k for k, own in enumerate(levels) if len(own) <= MAX_LEVELS and np.isin(values[k], own).all()]
+
+    def contains(x: Points) -> Mask:
+        outside = [(low < x[:, k]) & (x[:, k] < high) for k, ends in gaps for low, high in ends]
+        outside += [~np.isin(x[:, k], values[k]) for k in discrete]
+        return np.asarray(box.contains(x) & ~np.any(outside, axis=0))
+
+    return contains
 
 
 def some_draws(fit: Regression, allows: Callable[[Points], Mask] | None = None) -> tuple[Points, float]:
@@ -156,7 +175,7 @@ def some_draws(fit: Regression, allows: Callable[[Points], Mask] | None = None) 
 def importance_weights(prior: Embedding, simulations: Simulations) -> Importance:
     fit, (table, weights) = simulations.fit, prior._matched_sample()
     points, (draws, system) = aligned(table, fit.xs, "prior", "X"), fit.including_failed
-    allows = support(aligned(prior._table, fit.xs, "prior", "X")[prior.weights != 0])
+    allows = support(aligned(prior._table, fit.xs, "prior", "X")[prior.weights != 0], draws.points)
     if fit.settings.kernel_x:
         ratios = len(draws.points) * sum_rule_weights(prior, draws, system)[:, None]
         return Importance(

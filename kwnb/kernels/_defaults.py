@@ -33,7 +33,8 @@ def warn_if_too_narrow(kernel: Kernel, points: Points) -> None:
         subsample = points[:: len(points) // 96 + 1].copy()
         values = gram(kernel, subsample[::3].copy(), subsample)
         off_diagonal = values[values < 1]
-        if len(off_diagonal) > 2 and off_diagonal.mean() < 3e-3:
+        n_ties = values.size - len(off_diagonal) - len(values)  # a few distinct values may well be orthogonal
+        if len(off_diagonal) > max(2, 9 * n_ties) and off_diagonal.mean() < 3e-3:
             warn(
                 f"{kernel!r} is about 0 between nearly all of these points, so distances will say little. "
                 "Choose its width from the data, with RBF.from_data(X, Y), or rescale the features."

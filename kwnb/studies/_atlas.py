@@ -366,8 +366,8 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Both samples' noise is subtracted, so the expected value does not depend on their sizes, and an
         entry can be negative. That assumes independent samples, so do not pass the fitted ones again.
 
-        Far from the fitted samples, the distance between vectors would rise too steeply and then fall. So a
-        new sample's entry is capped by a bound on the exact distance along the atlas's axes, and includes
+        Far from the fitted samples, the distance between vectors would rise too steeply and then fall. So an
+        entry is capped by a bound on the exact distance along the atlas's axes, and for a new sample it adds
         what lies off them. Under a radial kernel it levels off, once the sample is beyond the kernel's reach.
         """
         check_is_fitted(self, "vectors_")
@@ -375,6 +375,8 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if samples is None:
             with thread_limit(self.n_jobs):
                 squared = _squared_gaps(state.vectors, state.vectors) - np.add.outer(state.noise, state.noise)
+                if state.space.axes.residual_far_away():
+                    squared = np.minimum(squared, _ceilings(state.space, state.vectors, state.vectors))
             return np.asarray(np.triu(squared, 1) + np.triu(squared, 1).T)
         named, changed = self._read(samples)
         check_sample_sizes(named, "Leave it out.")

@@ -86,7 +86,8 @@ def loss(
         row gives a loss and a gradient of 0. Half precision and autocast are allowed.
     labels_x, labels_y : tensors, arrays or lists of shape (n,) and (n′,), optional
         Each row's population. Halves of the batches are then compared as mixtures, by a plan between their
-        populations, and debiased in the same way. The labels need not mean the same in both batches.
+        populations, and debiased in the same way. Label both batches, since a mixture is not at 0 from one
+        Gaussian. The labels need not mean the same in both.
         The plans take time for every pair of populations.
     kernel : a built-in kernel, or a function, optional
         A function takes tensors of shape (r, d) and (s, d), returns their (r, s) Gram matrix, and must

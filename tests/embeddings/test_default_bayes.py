@@ -226,3 +226,41 @@ def test_several_observations_give_a_mean_and_a_spread():
             found = kwnb.kernel_bayes(kwnb.Embedding(theta, kernel=model.kernel_x), model, observations=seen)
             errors.append(abs(found.mean - mean) / np.sqrt(cov.diagonal()))
     assert np.median(errors) < 0.25
+
+
+def posterior_of(theta, y, seen, prior=None, weights=None):
+    model = ConditionalEmbedding(theta, y)
+    prior = Embedding(theta if prior is None else prior, kernel=model.kernel_x, weights=weights)
+    return kernel_bayes(prior, model, seen)
+
+
+@pytest.mark.slow
+def test_rare_evidence_is_not_dropped():
+    rng = np.random.default_rng(0)
+    rate, level = rng.uniform(size=20_000), rng.normal(size=10_000)
+    assert posterior_of(rate, rng.random(20_000) < 0.02 * rate, 1).mean[0] == pytest.approx(2 / 3, abs=0.06)
+    flagged = np.column_stack([rng.normal(level, 2), rng.random(10_000) < 0.2 * (level > 1.5)])
+    expected = truncnorm.mean((1.5 - 0.2) / 0.8**0.5, np.inf, 0.2, 0.8**0.5)
+    assert posterior_of(level, flagged, [1, 1]).mean[0] == pytest.approx(expected, abs=0.2)
+
+
+def test_a_posterior_keeps_the_priors_gaps_point_masses_and_whole_numbers():
+    rng = np.random.default_rng(0)
+    apart, uniform = rng.normal(rng.choice([-5, 5], 1000), 0.5), rng.uniform(-7, 7, 2000)
+    for theta in (apart, uniform):
+        assert abs(posterior_of(theta, rng.normal(theta, 2), 0.5, apart).sample(200)).min() > 3
+    spiked = np.where(rng.random(1000) < 0.4, 0, rng.normal(0, 2, 1000))
+    found = posterior_of(spiked, rng.normal(spiked, 0.1), 0.05)
+    spike, slab = 0.4 * norm.pdf(0.05, 0, 0.1), 0.6 * norm.pdf(0.05, 0, np.hypot(2, 0.1))
+    assert found.weights[found.points.ravel() == 0].sum() == pytest.approx(spike / (spike + slab), abs=0.07)
+    counts = rng.integers(1, 1001, 1000)
+    assert not (posterior_of(counts, rng.binomial(counts, 0.3), 30).sample(50) % 1).any()
+
+
+@pytest.mark.parametrize("n_values", [2, 5])
+def test_a_value_that_the_prior_rules_out_gets_no_weight(n_values):
+    rng = np.random.default_rng(0)
+    theta, weights = rng.integers(n_values, size=2000), np.isin(np.arange(n_values), [0, n_values - 1]) / 2
+    found = posterior_of(theta, rng.normal(theta), 1.0, np.arange(n_values), weights)
+    masses, exact = np.bincount(theta, found.weights), weights * norm.pdf(np.arange(n_values), 1)
+    assert not masses[1:-1].any() and np.allclose(masses, exact / exact.sum(), atol=0.1)

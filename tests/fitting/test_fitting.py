@@ -86,6 +86,11 @@ def test_far_clusters_in_one_column_are_not_scaled_away(size, d):
         assert adjusted_rand_score(truth, labels) == 1
 
 
+def test_rescaling_does_not_hand_the_fit_to_a_flag():
+    flag = np.random.default_rng(0).random(len(X)) < 0.5
+    assert adjusted_rand_score(BLOBS, quick().fit_predict(np.column_stack([100 * X, flag]))) == 1
+
+
 def test_the_default_criterion_compares_numbers_of_components():
     found = [quick(size).fit(X).bic(X) for size in (1, 2, 3, 4, 5)]
     plain = [GaussianMixture(size, n_init=5, random_state=0).fit(X).bic(X) for size in (1, 3)]

@@ -353,6 +353,12 @@ def test_a_further_batch_never_reads_nearer(d, rank, kernel):
         assert 10 * abs(found[0]) < found[-1] < 2.5
 
 
+def test_a_further_fitted_sample_never_reads_nearer():
+    rng = np.random.default_rng(0)
+    found = Atlas().fit([rng.normal(s, 1, (300, 2)) for s in (16, 8, 4, 2, 1, 0)]).squared_distances()[0]
+    assert (found >= 0.95 * np.maximum.accumulate(found)).all() and 1.5 < found[-1] < 2.5
+
+
 @pytest.mark.parametrize("shift", [1.5, 3, 20])
 def test_a_far_batch_reads_about_its_exact_distance(shift):
     X, Y = quantile_grid(512).reshape(2, 256, 2)
