@@ -341,7 +341,7 @@ def kernel_bayes(
         importance = importance_weights(prior, simulations)
         if method == "importance":
             _warn_if_prior_is_unresolved(importance.of_draws)
-        if len(observed) == 1:
+        if len(observed) == 1 and not importance.has_gaps:
             found = _posterior_given_one(
                 simulations, importance, simulations.query(observed), penalty, method
             )

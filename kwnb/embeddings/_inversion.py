@@ -126,7 +126,7 @@ def _alike_neighbours(distances: Floats, errors: Floats) -> Indices:
     return np.sort(order[:size])
 
 # %% ../../nbs/api/08_embeddings/08_inversion.ipynb #3fb1a221
-_ENOUGH_DRAWS = 80
+_ENOUGH_DRAWS, _ENOUGH_FOR_SEVERAL_COLUMNS = 300, 80
 
 
 class Query(NamedTuple):
@@ -152,7 +152,8 @@ class Inversion:
         residuals = x - np.hstack([mean.held_out for mean in self.means])
         typical = 1.5 * np.median(abs(residuals), axis=0)
         self.movable, self.spreads = may_move & continuous_columns(xs[rows]), []
-        if self.movable.any() and 100 <= len(x) < _ENOUGH_DRAWS / typical[self.movable].clip(1e-9, 1).prod():
+        enough = _ENOUGH_DRAWS if xs.shape[1] == 1 else _ENOUGH_FOR_SEVERAL_COLUMNS
+        if self.movable.any() and 100 <= len(x) < enough / typical[self.movable].clip(1e-9, 1).prod():
             s, sizes = np.hstack([s, self.positions]), np.log(abs(residuals) + 0.2 * typical + 1e-12)
             self.spreads = [_Smoother(s, column, rows, min_penalty=0.3) for column in sizes.T]
             self.errors = residuals / np.exp(np.hstack([spread.held_out for spread in self.spreads]))

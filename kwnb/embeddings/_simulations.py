@@ -126,6 +126,7 @@ class Importance(NamedTuple):
     of_draws: Floats
     at: Callable[[Points], Floats]
     allows: Callable[[Points], Mask]  # marks the points within the prior's bounds
+    has_gaps: bool = False  # whether it rules out draws that lie between others
 
 
 MAX_LEVELS = 20  # a sample from a prior on more values than this would miss some by chance
@@ -194,4 +195,8 @@ def importance_weights(prior: Embedding, simulations: Simulations) -> Importance
     def at(x: Points) -> Floats:
         return np.asarray(np.exp(log_ratio(x).clip(-700, 50)) * (allows(x) & covered(x)) / share)
 
-    return Importance(at(fit.xs.points), at, allows)
+    xs = fit.xs.points
+    has_gaps = (
+        xs.dtype != object and (Box(some.min(axis=0), some.max(axis=0)).contains(xs) & ~allows(xs)).any()
+    )
+    return Importance(at(xs), at, allows, bool(has_gaps))
