@@ -318,6 +318,12 @@ def _selection_bias(
     deviations = np.zeros(costs.shape)
     for entry, cost in found.items():
         deviations[entry] = np.nan_to_num(math.sqrt(cost.between.noise / cost.between.n_pairs))
+    plan, reduced = exact_plan(x.sizes / x.sizes.sum(), y.sizes / y.sizes.sum(), costs - costs.min())
+    used = deviations * (plan > 0)
+    if (reduced > 3 * np.sqrt(deviations**2 + used.max(1, keepdims=True) ** 2 + used.max(0) ** 2))[
+        plan == 0
+    ].all():
+        return 0.0
     noise = deviations * np.random.default_rng([x.seed, y.seed]).normal(size=(12, *costs.shape))
     plain, *noisy = (
         np.vdot(_plan(x.sizes, y.sizes, C), C) for C in (costs, *(costs + noise), *(costs - noise))

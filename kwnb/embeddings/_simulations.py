@@ -148,16 +148,15 @@ def support(points: Points, draws: Points | None = None) -> Callable[[Points], M
     """
     if points.dtype == object:
         return lambda x: np.ones(len(x), bool)
-    box, values = Box.around(points), [np.unique(column) for column in points.T]
-    gaps = [
-        (k, values[k][values[k].searchsorted(middles)[:, None] + [-1, 0]])
-        for k, middles in find_gaps(points).items()
-    ]
+    box, values, gaps = Box.around(points), [np.unique(column) for column in points.T], []
+    for k, middles in find_gaps(points).items():
+        above = np.searchsorted(values[k], middles).astype(np.intp)
+        gaps += [(k, low, high) for low, high in zip(values[k][above - 1], values[k][above])]
     levels = [] if draws is None else [np.unique(column) for column in draws.T]
     discrete = [k for k, own in enumerate(levels) if len(own) <= MAX_LEVELS and np.isin(values[k], own).all()]
 
     def contains(x: Points) -> Mask:
-        outside = [(low < x[:, k]) & (x[:, k] < high) for k, ends in gaps for low, high in ends]
+        outside = [(low < x[:, k]) & (x[:, k] < high) for k, low, high in gaps]
         outside += [~np.isin(x[:, k], values[k]) for k in discrete]
         return np.asarray(box.contains(x) & ~np.any(outside, axis=0))
 

@@ -39,6 +39,7 @@ from kwnb._support import (
     MAX_VALUES,
     Floats,
     Indices,
+    Mask,
     blocks,
     distribute,
     parallel_map,
@@ -118,6 +119,15 @@ def _pooled_scaling(
         parts.append(scaling(points, scale))
     centre, width = map(np.concatenate, zip(*parts))
     return centre, width
+
+
+def _constant_columns(samples: Sequence[Sample], centre: Floats) -> Mask:
+    """Mark the columns that never leave their centre, and so have no unit to scale a change by."""
+    constant = np.ones(len(centre), bool)
+    for x in samples:
+        if constant.any():
+            constant &= (x.points() == centre).all(axis=0)
+    return constant
 
 
 def _transform_batch(task: tuple[TangentSpace, Sequence[Sample]]) -> tuple[Floats, Floats]:
@@ -331,8 +341,7 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             centre, width = inherited or _pooled_scaling(named, self.scale, self.kernel)
             scaled = list(named.values())
             if self.scale or inherited:
-                varies = np.any([(x.points() != centre).any(axis=0) for x in scaled], axis=0)
-                width = np.where(varies, width, np.inf)  # a constant column has no unit to scale a change by
+                width = np.where(_constant_columns(scaled, centre), np.inf, width)
                 scaled = [replace(x, scaling=(centre, width)) for x in scaled]
             ranks = row_ranks(scaled)
             if not any(r.any() for r in ranks):

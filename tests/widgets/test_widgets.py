@@ -158,19 +158,15 @@ KERNEL_TAKERS = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", KERNEL_TAKERS)
-def test_unequal_units_are_mended_or_named_and_a_kernel_overrides_that(name):
+def test_unequal_units_are_mended_and_a_kernel_overrides_that(name):
     X, Y, *labels = two_samples()
     X, Y = (Z.set_axis(["income", "age"], axis=1) * [1e4, 1] for Z in (X, Y))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         explorer = KERNEL_TAKERS[name](X, Y, *labels)
     said = unescape(messages(explorer)) + "".join(str(warning.message) for warning in caught)
-    if name == "cohort":
-        assert "comes from column 'income'" in said and "pass a kernel" in said
-    else:  # the columns are put on one scale
-        assert "income" not in said and explorer.facts["kernel"].gamma == pytest.approx(
-            kwnb.TableKernel.from_data(X, Y).gamma
-        )
+    assert "income" not in said
+    assert explorer.facts["kernel"].gamma == pytest.approx(kwnb.TableKernel.from_data(X, Y).gamma)
 
     explorer = KERNEL_TAKERS[name](X, Y, *labels, kernel=kwnb.RBF(1e-9))
     assert "pass a kernel" not in messages(explorer)
