@@ -41,7 +41,7 @@ from kwnb._inputs import (
     read_sample,
     unpacked,
 )
-from kwnb._support import Floats, Indices, serial_blas, thread_limit
+from kwnb._support import Floats, Indices, entry_point
 from kwnb.kernels import (
     RBF,
     Kernel,
@@ -117,7 +117,6 @@ class _Model(NamedTuple):
     em: GaussianMixture
 
 
-@thread_limit(None)
 def _scores(axes: PrincipalAxes, points: Points) -> Floats:
     return np.asarray(axes.scores(points) / np.sqrt(max(axes.variances.sum(), 1e-300)))
 
@@ -232,6 +231,7 @@ def _by_first_appearance(responsibilities: Floats) -> Indices:
     return np.asarray(pd.unique(np.concatenate([responsibilities.argmax(axis=1), heaviest_first])))
 
 # %% ../nbs/api/07_fitting.ipynb #4dd08099
+@entry_point
 class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     """Find sub-populations without labels: a Gaussian mixture on leading kernel principal components.
 
@@ -299,7 +299,6 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.n_components, self.kernel, self.n_features = n_components, kernel, n_features
         self.n_init, self.random_state, self.nan_policy = n_init, random_state, nan_policy
 
-    @thread_limit(None)
     def fit(self, X: Any, y: Any = None) -> "KernelGaussianMixture":
         """Fit to X, of shape (n, d), and return this estimator; y is ignored."""
         size, n_axes, n_init = (
@@ -327,7 +326,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             self._rescaling = _rescaling(self._arranged(points))
         arranged, rng = self._arranged(points), _random_state(self.random_state)
         fit = partial(_fit, size, n_axes, n_init, rng)
-        with serial_blas(), threadpool_limits(1, "openmp"):  # the trials are too small for threads
+        with threadpool_limits(1, "openmp"):  # the trials are too small for threads
             self._density = fit(self.kernel or Linear(), self._arranged(as_given), counts)
             self._model = self._density if self.kernel else _least_cut(self._density, fit, arranged, rng)
         responsibilities = self._model.em.predict_proba(_scores(self._model.axes, arranged))

@@ -29,11 +29,12 @@ from kwnb._inputs import (
     read_only,
     read_weights,
 )
-from kwnb._support import MAX_RANK, Floats, card, thread_limit
+from kwnb._support import MAX_RANK, Floats, card, entry_point
 from kwnb.gaussians import UNKNOWN, Gaussian, Origin, Summary, comparable, gaussian_of, summarise
 from kwnb.kernels import Kernel, MeanElement, mean_element, read_summarised
 
 # %% ../nbs/api/04_mixtures.ipynb #ff7816da
+@entry_point
 class Mixture:
     """A mixture of Gaussians that share one kernel (Eq. 14).
 
@@ -85,7 +86,6 @@ class Mixture:
         ).T
 
     @classmethod
-    @thread_limit(None)
     def from_samples(
         cls,
         X: Any,
@@ -178,7 +178,6 @@ class Mixture:
         return read_only(self._weights @ np.array([g.mean for g in self._components]))
 
     @property
-    @thread_limit(None)
     def cov(self) -> Floats:
         """The covariance within and between components, of shape (d, d). Input space only."""
         offsets = np.array([g.mean for g in self._components]) - self.mean

@@ -10,7 +10,6 @@ from kwnb._inputs._arguments import (
     Accuracy as Accuracy,
     Names as Names,
     Seed as Seed,
-    check_n_jobs as check_n_jobs,
     choice as choice,
     count as count,
     listed as listed,

@@ -44,13 +44,6 @@ def count(value: Any, name: str, low: int = 1) -> int:
     return int(value)
 
 
-def check_n_jobs(n_jobs: Any) -> None:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(
-            f"n_jobs must be None or a non-zero whole number (-1 for all workers); got {n_jobs!r}."
-        )
-
-
 def choice(value: Any, name: str, options: Sequence[Any]) -> None:
     if value not in options:
         raise ValueError(f"{name} must be one of {listed(options)}; got {value!r}.")

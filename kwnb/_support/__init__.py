@@ -33,7 +33,6 @@ from kwnb._support._lapack import (
     add_square as add_square,
     eigenvalues as eigenvalues,
     eigenvectors as eigenvectors,
-    interruptible as interruptible,
     lower_times as lower_times,
     mirrored as mirrored,
     semidefinite_factor as semidefinite_factor,
@@ -66,10 +65,13 @@ from kwnb._support._simd import load as load, multiply_add as multiply_add, stor
 from kwnb._support._threads import (
     blocks as blocks,
     distribute as distribute,
+    entry_point as entry_point,
+    large_call as large_call,
+    matrix_product as matrix_product,
     parallel_map as parallel_map,
     parallel_sum as parallel_sum,
-    serial_blas as serial_blas,
     thread_limit as thread_limit,
+    uneven_map as uneven_map,
 )
 from kwnb._support._warnings import AccuracyWarning as AccuracyWarning, warn as warn
 

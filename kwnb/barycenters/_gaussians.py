@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kwnb._support import Floats, Progress, blocks, parallel_map, serial_blas, singular_values, thin_svd, warn
+from kwnb._support import Floats, Progress, blocks, parallel_map, singular_values, thin_svd, warn
 from kwnb.gaussians import Gaussian, correlations, cross_term, gaussian_of, geodesic_point
 
 MAX_STEPS = 2000
@@ -113,7 +113,6 @@ def _warn_of_collapse(variances: Floats, epsilon: float, negligible: float) -> N
         )
 
 
-@serial_blas()
 def gaussian_barycenter(
     items: Sequence[Gaussian], weights: Floats, epsilon: float = 0.0, debiased: bool = False
 ) -> Gaussian:

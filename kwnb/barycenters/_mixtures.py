@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from kwnb._inputs import Names, choice, count, number, read_weights
-from kwnb._support import Floats, Indices, Progress, thread_limit, warn
+from kwnb._support import Floats, Indices, Progress, entry_point, warn
 from kwnb.barycenters._gaussians import gaussian_barycenter
 from kwnb.distances import exact_plan, transport
 from kwnb.gaussians import Gaussian
@@ -114,7 +114,7 @@ def _check_size(items: Sequence[Mixture], size: int) -> None:
     items[0]._summaries[0].check_basis_size(max(with_widest, sum(map(sum, ranks)) // size))
 
 # %% ../../nbs/api/06_barycenters/02_mixtures.ipynb #356ad8fb
-@thread_limit(None)
+@entry_point
 def barycenter(
     items: Iterable[Gaussian | Mixture] | Mapping[Any, Gaussian | Mixture],
     weights: Any = None,

@@ -6,8 +6,7 @@
 __all__ = ['Comparison']
 
 # %% ../../nbs/api/09_comparisons/13_comparison.ipynb #be1b001d
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from kwnb._inputs import IndexedSample, Names, Sample, Table, count, row_ranks
-from kwnb._support import GREY, Indices, axes, card, colour, lazy, serial_blas, thread_limit, warn
+from kwnb._support import GREY, Indices, axes, card, colour, entry_point, lazy, warn
 from kwnb._testing import COLUMNS, LEVEL, Splits, significant_rows
 from kwnb.comparisons._combined_test import Evidence, Pair, adjusted, proportion_evidence, row_evidence
 from kwnb.comparisons._dependence import CopySearch, in_time_order, n_repeats, warn_of_repeated_rows
@@ -45,11 +44,6 @@ class Settings(NamedTuple):
     ordered: bool | None
     tests_omitted: bool
     n_jobs: int | None = None
-
-    @contextmanager
-    def threads(self) -> Iterator[None]:
-        with thread_limit(self.n_jobs), serial_blas():
-            yield
 
 
 def _shuffled(sample: Sample, ranks: Indices, kernel: Kernel, seed: int) -> Minibatches:
@@ -132,6 +126,7 @@ def _scheme_sentences(scheme: Scheme, declared: Settings, columns: Names | None)
     return sentences
 
 # %% ../../nbs/api/09_comparisons/13_comparison.ipynb #257f1a42
+@entry_point
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """The result of `Reference.compare`. Each attribute is computed on first use.
@@ -289,13 +284,16 @@ class Comparison:
         ax.legend()
         return ax
 
+    @property
+    def _n_jobs(self) -> int | None:
+        return self._first.settings.n_jobs
+
     # The test
 
     @lazy
     def _pair(self) -> Pair:
         encoded = [self._first.encoded, self._encoded]
-        with self._first.settings.threads():
-            return Pair([self._first.rows.sample, self._second.sample], encoded, row_ranks(encoded))
+        return Pair([self._first.rows.sample, self._second.sample], encoded, row_ranks(encoded))
 
     @lazy
     def _left_out(self) -> dict[int, str]:
@@ -308,14 +306,13 @@ class Comparison:
     @lazy
     def _scheme(self) -> Scheme:
         first, settings = self._first, self._first.settings
-        with settings.threads():
-            return choose_scheme(
-                [first.rows, self._second],
-                settings.unit,
-                settings.ordered,
-                lambda: first.order,
-                first.order_of,
-            )
+        return choose_scheme(
+            [first.rows, self._second],
+            settings.unit,
+            settings.ordered,
+            lambda: first.order,
+            first.order_of,
+        )
 
     def _splits_of(self, pair: Pair) -> Splits:
         return self._scheme.splits(pair.given, pair.ranks, self._n_permutations, self._first.settings.seed)
@@ -343,8 +340,7 @@ class Comparison:
 
     @lazy
     def _combined(self) -> pd.DataFrame:
-        with self._first.settings.threads():
-            found = adjusted(self._evidence())
+        found = adjusted(self._evidence())
         if found["adjusted"].min() <= LEVEL and self._lone_order:
             warn(self._lone_order)
         return found
@@ -382,20 +378,18 @@ class Comparison:
 
     @lazy
     def _minibatches(self) -> Minibatches:
-        with self._first.settings.threads():
-            return _shuffled(
-                self._encoded,
-                row_ranks([self._encoded])[0],
-                self._first.kernel,
-                self._first.settings.seed + 1,
-            )
+        return _shuffled(
+            self._encoded,
+            row_ranks([self._encoded])[0],
+            self._first.kernel,
+            self._first.settings.seed + 1,
+        )
 
     @lazy
     def _beyond_reach(self) -> bool:
-        with self._first.settings.threads():
-            return _is_beyond_reach(
-                self._first.kernel._inner, self._first.minibatches.shuffled, self._minibatches.shuffled
-            )
+        return _is_beyond_reach(
+            self._first.kernel._inner, self._first.minibatches.shuffled, self._minibatches.shuffled
+        )
 
     def _has_estimate(self) -> bool:
         return len(self._encoded) >= 2 * self._first.settings.block_size
@@ -414,9 +408,8 @@ class Comparison:
                 "needs neither."
             )
         warn_of_repeated_rows({self._name: self._minibatches}, first.minibatches)
-        with first.settings.threads():
-            cost = debiased_cost(first.minibatches, 0, self._minibatches, 0, m)
-            copies = first.copies.check(self._minibatches.shuffled, self._name)
+        cost = debiased_cost(first.minibatches, 0, self._minibatches, 0, m)
+        copies = first.copies.check(self._minibatches.shuffled, self._name)
         error, df = satterthwaite(np.array(cost.variances), np.array(cost.n_minibatches))
         estimate = self._checked(unlabelled_estimate(cost.value, error, df, m, first.kernel, sizes))
         duplicated = copies[1] or any(map(n_repeats, (first.minibatches, self._minibatches)))
@@ -437,20 +430,18 @@ class Comparison:
     def _by_point(self) -> pd.DataFrame:
         (y, labels, _), first, shuffled = self._second, self._first, self._minibatches.shuffled
         scores, copied = np.full(len(labels), np.nan), np.zeros(len(labels), bool)
-        with first.settings.threads():
-            scores[shuffled.rows], copied[shuffled.rows] = (
-                first.scores.of_batch(shuffled),
-                first.copies.originals(shuffled) >= 0,
-            )
-            scores[y.rows] = with_corrupt_rows_first(scores[y.rows], first.rows.sample, y, self._left_out)
+        scores[shuffled.rows], copied[shuffled.rows] = (
+            first.scores.of_batch(shuffled),
+            first.copies.originals(shuffled) >= 0,
+        )
+        scores[y.rows] = with_corrupt_rows_first(scores[y.rows], first.rows.sample, y, self._left_out)
         return pd.DataFrame({"score": scores, "copied": copied}, labels)
 
     @lazy
     def _missing(self) -> pd.Series:
         (x, labels, _), first = self._first.rows, self._first
         scores = np.empty(len(labels))
-        with first.settings.threads():
-            scores[first.minibatches.shuffled.rows] = -first.scores.of_reference(self._minibatches.shuffled)
+        scores[first.minibatches.shuffled.rows] = -first.scores.of_reference(self._minibatches.shuffled)
         return pd.Series(scores[x.rows], labels[x.rows], name="score")
 
     def __repr__(self) -> str:

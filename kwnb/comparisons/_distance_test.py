@@ -39,9 +39,9 @@ from kwnb._support import (
     Mask,
     add_square,
     blocks,
+    entry_point,
     parallel_map,
     semidefinite_factor,
-    thread_limit,
 )
 from kwnb._testing import Splits
 from kwnb.comparisons._estimates import check_labels
@@ -286,7 +286,7 @@ def standardised(found: Distances) -> Floats:
     return np.asarray((values - values.mean()) / values.std())
 
 # %% ../../nbs/api/09_comparisons/05_distance_test.ipynb #00ef9d5b
-@thread_limit(None)
+@entry_point
 def cluster_pooled(
     *samples: Any,
     n_clusters: int,

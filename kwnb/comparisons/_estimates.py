@@ -18,7 +18,6 @@ from kwnb._inputs import (
     NanPolicy,
     Sample,
     Seed,
-    check_n_jobs,
     check_one_label,
     number,
     read_pair,
@@ -33,11 +32,10 @@ from kwnb._support import (
     axes,
     card,
     colour,
+    entry_point,
     name_ticks,
-    serial_blas,
     short_names,
     text,
-    thread_limit,
     warn,
 )
 from kwnb.comparisons._dependence import dependence, in_time_order, warn_of_dependence
@@ -291,6 +289,7 @@ def estimate_from_ranks(
     return result._without_interval(DUPLICATED) if duplicated else result
 
 # %% ../../nbs/api/09_comparisons/03_estimates.ipynb #5b6071be
+@entry_point
 def estimate(
     X: Any,
     Y: Any,
@@ -357,11 +356,9 @@ def estimate(
     >>> [kwnb.estimate(reference, batch, kernel=kernel).interval()[0] > 0 for batch in (clean, drifted)]
     [False, True]
     """
-    check_n_jobs(n_jobs)
     vectors, mixed = default_takes_vectors(kernel), takes_tables(kernel)
     given = read_pair(X, Y, labels_x, labels_y, vectors=vectors, mixed=mixed, nan_policy=nan_policy)
     check_labels(given)
     m = block_size_for(dict(zip("XY", map(len, given))), block_size, "Gather more points.")
-    with thread_limit(n_jobs), serial_blas():
-        kernel, samples, ranks = prepared(given, "XY", kernel)
-        return estimate_from_ranks(samples, ranks, kernel, m, random_state)._unless_in_time_order(samples)
+    kernel, samples, ranks = prepared(given, "XY", kernel)
+    return estimate_from_ranks(samples, ranks, kernel, m, random_state)._unless_in_time_order(samples)

@@ -13,7 +13,18 @@ import numpy as np
 import pandas as pd
 
 from kwnb._inputs import Names, listed, read_only
-from kwnb._support import MAX_LABELS, Floats, Indices, axes, card, colour, name_ticks, short_names, text
+from kwnb._support import (
+    MAX_LABELS,
+    Floats,
+    Indices,
+    axes,
+    card,
+    colour,
+    entry_point,
+    name_ticks,
+    short_names,
+    text,
+)
 from kwnb.distances import costs_between, unbalanced_plan
 from kwnb.gaussians import Gaussian
 from kwnb.mixtures import Mixture, comparable_mixtures, side_names
@@ -49,6 +60,7 @@ def _draw_matches(
     return ax
 
 # %% ../../nbs/api/09_comparisons/07_matching.ipynb #1e3c3118
+@entry_point
 @dataclass(frozen=True, eq=False, repr=False)
 class Matching:
     """The result of `match`. It is not meant to be constructed directly.
@@ -143,6 +155,7 @@ class Matching:
         return card("Matching", facts, table, note)
 
 # %% ../../nbs/api/09_comparisons/07_matching.ipynb #622d6421
+@entry_point
 def match(a: Gaussian | Mixture, b: Gaussian | Mixture) -> Matching:
     """Name each component of b after a component of a, by an unbalanced transport plan.
 

@@ -15,7 +15,17 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from kwnb._inputs import not_found
-from kwnb._support import GREY, MAX_LABELS, MAX_PERMUTATIONS, axes, card, colour, name_ticks, text
+from kwnb._support import (
+    GREY,
+    MAX_LABELS,
+    MAX_PERMUTATIONS,
+    axes,
+    card,
+    colour,
+    entry_point,
+    name_ticks,
+    text,
+)
 from kwnb._testing import LEVEL, short_date
 from kwnb.comparisons._comparison import BEYOND_REACH, Comparison, Measured
 from kwnb.comparisons._estimates import Estimate, draw_intervals, unlabelled_estimate
@@ -91,6 +101,7 @@ def _draw_history(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
     return ax
 
 # %% ../../nbs/api/09_comparisons/15_ranking.ipynb #9c95eddf
+@entry_point
 @dataclass(frozen=True, eq=False, repr=False)
 class Ranking:
     """The result of `Reference.rank`, which is the way to make one.

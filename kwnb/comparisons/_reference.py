@@ -17,7 +17,6 @@ from kwnb._inputs import (
     NanPolicy,
     Reading,
     Seed,
-    check_n_jobs,
     choice,
     count,
     listed,
@@ -25,7 +24,7 @@ from kwnb._inputs import (
     read_subsample,
     row_ranks,
 )
-from kwnb._support import card, lazy
+from kwnb._support import card, entry_point, lazy
 from kwnb._testing import check_n_permutations
 from kwnb.comparisons._comparison import Comparison, FirstSample, Settings
 from kwnb.comparisons._dependence import warn_of_repeated_rows
@@ -74,6 +73,7 @@ def _without_values(rows: IndexedSample, left_out: Mapping[int, str]) -> Indexed
     )
 
 # %% ../../nbs/api/09_comparisons/16_reference.ipynb #f45ef12b
+@entry_point
 class Reference:
     """A sample to judge others against: has a batch drifted, and which model is nearest to the real data?
 
@@ -131,6 +131,7 @@ class Reference:
     True
     """
 
+    @entry_point
     def __init__(
         self,
         X: Any,
@@ -144,7 +145,6 @@ class Reference:
         nan_policy: NanPolicy = "keep",
         n_jobs: int | None = None,
     ) -> None:
-        check_n_jobs(n_jobs)
         choice(ordered, "ordered", [None, True, False])
         block_size = count(block_size, "block_size")
         n_points = count(n_points, f"n_points, for block_size={block_size},", low=2 * block_size)
@@ -153,25 +153,17 @@ class Reference:
         rows, together, n_given = read_subsample(X, "X", reading, n_points, seed)
         block_size_for({"X": len(rows.sample)}, block_size, "Gather more points.")
         settings = Settings(block_size, seed, unit, ordered, nan_policy == "omit", n_jobs)
-        with settings.threads():
-            rows, together = (
-                x._replace(sample=in_kernel_order(x.sample, kernel, "X")) for x in (rows, together)
-            )
-            if (
-                n_given > n_points
-                and unit is None
-                and ordered is None
-                and _keeps_runs(rows, together, kernel)
-            ):
-                settings = settings._replace(ordered=True)
-            rows = together if unit is not None or settings.ordered else rows
-            rows = rows.take(np.arange(len(rows.labels))) if rows.sample.column_order else rows
-            chosen, (encoded,), (ranks,) = prepared([rows.sample], "X", kernel)
-            self._state = ReferenceState(
-                _without_values(rows, chosen._left_out), n_given, chosen, kernel is None, nan_policy, settings
-            )
-            self._usual = FirstSample(self._state.rows, chosen, encoded, ranks, settings)
-            warn_of_repeated_rows({"X": self._usual.minibatches})
+        rows, together = (x._replace(sample=in_kernel_order(x.sample, kernel, "X")) for x in (rows, together))
+        if n_given > n_points and unit is None and ordered is None and _keeps_runs(rows, together, kernel):
+            settings = settings._replace(ordered=True)
+        rows = together if unit is not None or settings.ordered else rows
+        rows = rows.take(np.arange(len(rows.labels))) if rows.sample.column_order else rows
+        chosen, (encoded,), (ranks,) = prepared([rows.sample], "X", kernel)
+        self._state = ReferenceState(
+            _without_values(rows, chosen._left_out), n_given, chosen, kernel is None, nan_policy, settings
+        )
+        self._usual = FirstSample(self._state.rows, chosen, encoded, ranks, settings)
+        warn_of_repeated_rows({"X": self._usual.minibatches})
 
     @classmethod
     def _with_state(cls, state: ReferenceState) -> "Reference":
@@ -278,13 +270,16 @@ class Reference:
             self._others[key] = replace(self._usual, kernel=kernel, encoded=kernel._encoded(x, "X"))
         return self._others[key]
 
+    @property
+    def _n_jobs(self) -> int | None:
+        return self._state.settings.n_jobs
+
     def _comparison(
         self, batch: IndexedSample, stamps: dict[int, str], n_permutations: int, name: str
     ) -> Comparison:
-        with self._state.settings.threads():
-            first = self._first(stamps, batch.sample.has_gaps)
-            check_levels([first.rows.sample, batch.sample], first.kernel._left_out)
-            return Comparison(first, batch, first.kernel._encoded(batch.sample, name), n_permutations, name)
+        first = self._first(stamps, batch.sample.has_gaps)
+        check_levels([first.rows.sample, batch.sample], first.kernel._left_out)
+        return Comparison(first, batch, first.kernel._encoded(batch.sample, name), n_permutations, name)
 
     def __repr__(self) -> str:
         n_kept = len(self._state.rows.sample)

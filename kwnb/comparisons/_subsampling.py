@@ -25,7 +25,7 @@ from kwnb._inputs import (
     read_only,
     read_weights,
 )
-from kwnb._support import GREY, Floats, Indices, Mask, Progress, axes, card, colour, thread_limit
+from kwnb._support import GREY, Floats, Indices, Mask, Progress, axes, card, colour, entry_point
 from kwnb.comparisons._distance_test import Pooled, read_pooled
 from kwnb.distances import distance
 from kwnb.gaussians import Origin, summarise
@@ -164,7 +164,7 @@ def _read_sizes(sizes: Any, max_size: int) -> tuple[int, ...]:
     return tuple(distinct)
 
 # %% ../../nbs/api/09_comparisons/06_subsampling.ipynb #e7a8a111
-@thread_limit(None)
+@entry_point
 def subsampling_study(
     X: Any,
     Y: Any,

@@ -18,14 +18,13 @@ from kwnb._inputs import (
     Names,
     NanPolicy,
     Seed,
-    check_n_jobs,
     choice,
     count,
     listed,
     read_indexed_pair,
     read_only,
 )
-from kwnb._support import GREY, Floats, Indices, axes, card, colour, lazy, parallel_map
+from kwnb._support import GREY, Floats, Indices, axes, card, colour, entry_point, lazy, parallel_map
 from kwnb._testing import (
     check_n_permutations,
     count_at_least,
@@ -92,6 +91,7 @@ def _draw_null(result: "TwoSampleResult", ax: "Axes") -> "Axes":
     return ax
 
 # %% ../../nbs/api/09_comparisons/14_two_sample.ipynb #e3a5ba34
+@entry_point
 @dataclass(frozen=True, eq=False, repr=False)
 class TwoSampleResult(Comparison):
     """The result of `two_sample_test`. It has all that a `Comparison` has, with X in the reference's place.
@@ -229,10 +229,9 @@ class TwoSampleResult(Comparison):
 
     @lazy
     def _distances(self) -> Distances:
-        with self._first.settings.threads():
-            return self._distances_in(
-                -1, self._statistic or "gaussian", self._n_permutations, deepcopy(self._rng)
-            )
+        return self._distances_in(
+            -1, self._statistic or "gaussian", self._n_permutations, deepcopy(self._rng)
+        )
 
     @lazy
     def _tests(self) -> pd.DataFrame:
@@ -263,20 +262,15 @@ class TwoSampleResult(Comparison):
         n = (
             self._n_permutations if self._statistic else min(self._n_permutations, 49)
         )  # enough for a noise floor
-        with self._first.settings.threads():
-            found = [
-                self._distances_in(k, statistic, n, np.random.default_rng([self._first.settings.seed, k]))
-                for k in codes
-            ]
-            tests = (
-                map(standardised, found)
-                if self._statistic
-                else (x.best for x in self._of_populations.values())
-            )
-            pvalues = _across_populations(np.column_stack(list(tests)))
-            shares = (
-                adjusted(self._of_proportions).set_index("part")["adjusted"] if self._of_proportions else 1.0
-            )
+        found = [
+            self._distances_in(k, statistic, n, np.random.default_rng([self._first.settings.seed, k]))
+            for k in codes
+        ]
+        tests = (
+            map(standardised, found) if self._statistic else (x.best for x in self._of_populations.values())
+        )
+        pvalues = _across_populations(np.column_stack(list(tests)))
+        shares = adjusted(self._of_proportions).set_index("part")["adjusted"] if self._of_proportions else 1.0
         counts = pd.DataFrame(
             {key: pd.Series(own).value_counts() for key, own in zip(("share_x", "share_y"), self._codes)}
         )
@@ -294,8 +288,7 @@ class TwoSampleResult(Comparison):
     def _estimate(self) -> Estimate:
         _, samples, ranks = self._pair
         m = block_size_for(dict(zip("XY", map(len, samples))), None, "Gather more points.")
-        with self._first.settings.threads():
-            return self._checked(estimate_from_ranks(samples, ranks, self.kernel, m, deepcopy(self._rng)))
+        return self._checked(estimate_from_ranks(samples, ranks, self.kernel, m, deepcopy(self._rng)))
 
     def __repr__(self) -> str:
         if self._statistic is None:
@@ -338,6 +331,7 @@ class TwoSampleResult(Comparison):
         )
 
 # %% ../../nbs/api/09_comparisons/14_two_sample.ipynb #91fdfdba
+@entry_point
 def two_sample_test(
     X: Any,
     Y: Any,
@@ -415,7 +409,6 @@ def two_sample_test(
     choice(statistic, "statistic", [None, "gaussian", "mixture", "mmd"])
     choice(ordered, "ordered", [None, True, False])
     n_permutations, rank = check_n_permutations(n_permutations), None if rank is None else count(rank, "rank")
-    check_n_jobs(n_jobs)
     rng = deepcopy(source := np.random.default_rng(random_state))
     settings = Settings(BLOCK_SIZE, int(source.integers(2**62)), unit, ordered, nan_policy == "omit", n_jobs)
     options = {
@@ -423,22 +416,19 @@ def two_sample_test(
         "mixed": takes_tables(kernel),
         "nan_policy": nan_policy,
     }
-    with settings.threads():
-        x, y = read_indexed_pair(X, Y, labels_x, labels_y, unit, **options)
-        x, y = (rows._replace(sample=in_kernel_order(rows.sample, kernel, "X")) for rows in (x, y))
-        pooled_codes, names = common_codes(x.sample, y.sample)
-        codes = np.split(pooled_codes, [len(x.sample)])
-        _check_labels(codes, names, [labels_x is not None, labels_y is not None], statistic)
-        kernel, encoded, ranks = prepared([x.sample, y.sample], "XY", kernel)
-        if statistic or rank is None:
-            n_components_for(kernel, len(pooled_codes), x.sample.source[:1].size, rank)
-        first, names = (
-            FirstSample(x, kernel, encoded[0], ranks[0], settings),
-            () if labels_x is None else names,
-        )
-        result = TwoSampleResult(
-            first, y, encoded[1], n_permutations, "Y", codes, names, statistic, rank, rng
-        )
-        vars(result)["_pair"] = Pair([x.sample, y.sample], encoded, ranks)  # or they would be ranked again
-        _ = result.pvalue  # now, so that any error or warning comes from this call
+    x, y = read_indexed_pair(X, Y, labels_x, labels_y, unit, **options)
+    x, y = (rows._replace(sample=in_kernel_order(rows.sample, kernel, "X")) for rows in (x, y))
+    pooled_codes, names = common_codes(x.sample, y.sample)
+    codes = np.split(pooled_codes, [len(x.sample)])
+    _check_labels(codes, names, [labels_x is not None, labels_y is not None], statistic)
+    kernel, encoded, ranks = prepared([x.sample, y.sample], "XY", kernel)
+    if statistic or rank is None:
+        n_components_for(kernel, len(pooled_codes), x.sample.source[:1].size, rank)
+    first, names = (
+        FirstSample(x, kernel, encoded[0], ranks[0], settings),
+        () if labels_x is None else names,
+    )
+    result = TwoSampleResult(first, y, encoded[1], n_permutations, "Y", codes, names, statistic, rank, rng)
+    vars(result)["_pair"] = Pair([x.sample, y.sample], encoded, ranks)  # or they would be ranked again
+    _ = result.pvalue  # now, so that any error or warning comes from this call
     return result

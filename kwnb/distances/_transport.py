@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from kwnb._inputs import Seed, number, read_only, read_weights
-from kwnb._support import Floats, card, draw_plan, thread_limit
+from kwnb._support import Floats, card, draw_plan, entry_point
 from kwnb.distances._maps import mixture_map
 from kwnb.distances._plans import CostTable, costs_between, entropic_plan, marginal_error
 from kwnb.gaussians import Gaussian, geodesic_point
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/api/05_distances/03_transport.ipynb #f4e2eb49
+@entry_point
 @dataclass(frozen=True, eq=False, repr=False)
 class Transport:
     """An optimal transport plan between two mixtures, and its cost. Call `transport` to make one.
@@ -111,7 +112,6 @@ class Transport:
         )
         return np.array([[_solve(p, q, self._costs, self.plan_epsilon)[1] for q in columns] for p in rows])
 
-    @thread_limit(None)
     def interpolate(self, t: float) -> Mixture:
         """Return the mixture at time t on the geodesic from a to b (Eq. 9, 20, 24).
 
@@ -130,7 +130,6 @@ class Transport:
         names = [f"{source} → {target}" for source, target in ends]
         return Mixture(self._plan[self._plan > 0], parts, names if len(set(names)) == len(names) else ends)
 
-    @thread_limit(None)
     def map(self, X: Any, *, random_state: Seed = None) -> Floats:
         """Move points of a to their destinations in b. Input space only.
 
@@ -218,6 +217,7 @@ def _make_transport(
     return Transport(a, b, epsilon, plan_epsilon, squared, _plan=plan, _costs=costs, _error=costs.error + gap)
 
 # %% ../../nbs/api/05_distances/03_transport.ipynb #29574357
+@entry_point
 def transport(
     a: Gaussian | Mixture, b: Gaussian | Mixture, *, epsilon: float = 0.0, plan_epsilon: float = 0.0
 ) -> Transport:
@@ -263,6 +263,7 @@ def transport(
     return _make_transport(a, b, costs_between(a, b, epsilon), epsilon, plan_epsilon)
 
 
+@entry_point
 def distance(a: Gaussian | Mixture, b: Gaussian | Mixture) -> float:
     """Compute the Wasserstein distance between Gaussians (Eq. 7, 13), or d between mixtures (Eq. 16–18).
 
@@ -295,6 +296,7 @@ def distance(a: Gaussian | Mixture, b: Gaussian | Mixture) -> float:
     return transport(a, b).distance
 
 # %% ../../nbs/api/05_distances/03_transport.ipynb #89b21b2f
+@entry_point
 def mmd(a: Any, b: Any) -> float:
     """Compute the maximum mean discrepancy ‖m₀ − m₁‖ between Gaussians, Mixtures or Embeddings.
 
@@ -324,6 +326,7 @@ def mmd(a: Any, b: Any) -> float:
     return mean_element_of(a, "a").distance(mean_element_of(b, "b"))
 
 # %% ../../nbs/api/05_distances/03_transport.ipynb #4567569a
+@entry_point
 def sinkhorn_divergence(a: Gaussian | Mixture, b: Gaussian | Mixture, *, epsilon: float) -> float:
     """Compute cost(a, b) − ½ cost(a, a) − ½ cost(b, b) for the entropic cost (Eq. 22).
 

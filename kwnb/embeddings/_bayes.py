@@ -21,7 +21,7 @@ from kwnb._inputs import (
     number,
     read_queries,
 )
-from kwnb._support import Floats, serial_blas, thread_limit, warn
+from kwnb._support import Floats, entry_point, warn
 from kwnb.embeddings._conditional import (
     ConditionalEmbedding,
     check_prior,
@@ -68,7 +68,6 @@ def _squared_tikhonov_solve(matrix: Floats, vector: Floats, penalty: float) -> F
     return np.asarray(lu_solve(lu_factor(shifted, overwrite_a=True), vector).real)
 
 
-@serial_blas()
 def _fukumizu_weights(
     kernel: Kernel, ys: Table, importance: Floats, observed: Points, penalty: float
 ) -> Floats:
@@ -254,7 +253,7 @@ def _check_misfits(misfits: Floats) -> None:
         raise ValueError(f"{name} is so far from the simulations that their weights sum to about 0. {remedy}")
 
 # %% ../../nbs/api/08_embeddings/12_bayes.ipynb #9ecc2284
-@thread_limit(None)
+@entry_point
 def kernel_bayes(
     prior: Embedding,
     likelihood: ConditionalEmbedding,
@@ -336,17 +335,14 @@ def kernel_bayes(
 
     fit, simulations = likelihood._fit, simulations_of(likelihood)
     penalty = simulations.penalty if regularization is None else len(fit.xs.points) * regularization
-    with serial_blas():
-        _check_misfits(simulations.misfits(observed))
-        importance = importance_weights(prior, simulations)
-        if method == "importance":
-            _warn_if_prior_is_unresolved(importance.of_draws)
-        if len(observed) == 1 and not importance.has_gaps:
-            found = _posterior_given_one(
-                simulations, importance, simulations.query(observed), penalty, method
-            )
-        else:
-            found = _posterior_given_several(simulations, importance, observed, penalty)
+    _check_misfits(simulations.misfits(observed))
+    importance = importance_weights(prior, simulations)
+    if method == "importance":
+        _warn_if_prior_is_unresolved(importance.of_draws)
+    if len(observed) == 1 and not importance.has_gaps:
+        found = _posterior_given_one(simulations, importance, simulations.query(observed), penalty, method)
+    else:
+        found = _posterior_given_several(simulations, importance, observed, penalty)
     table = fit.xs
     if found.points is not table.points:  # a draw without weight may have been moved beyond the prior
         table = Table(np.where(found.weights[:, None] != 0, found.points, table.points), table.columns)

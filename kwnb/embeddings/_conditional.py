@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kwnb._inputs import NanPolicy, Points, Table, aligned, label_of, number, read_queries, read_sample
-from kwnb._support import MAX_WEIGHTS, Floats, Mask, card, lazy, thread_limit, warn
+from kwnb._support import MAX_WEIGHTS, Floats, Mask, card, entry_point, lazy, warn
 from kwnb.embeddings._embedding import Embedding, ProductFactor, ProductKernel, pack_pairs, read_pairs
 from kwnb.embeddings._model_selection import select_columns, select_hyperparameters
 from kwnb.embeddings._ridge import (
@@ -175,6 +175,7 @@ def read_one_point(x: Any, template: Table, name: str) -> Points:
     return point
 
 # %% ../../nbs/api/08_embeddings/06_conditional.ipynb #6646aba2
+@entry_point
 class ConditionalEmbedding:
     """The distribution of Y given X, estimated from pairs as a conditional mean embedding.
 
@@ -210,7 +211,7 @@ class ConditionalEmbedding:
 
     __slots__ = ("_fit", "_x_label", "_y_label", "_reduced_x", "_simulations")
 
-    @thread_limit(None)
+    @entry_point
     def __init__(
         self,
         X: Any,
@@ -244,17 +245,14 @@ class ConditionalEmbedding:
     def regularization(self) -> float:
         return self._fit.regularization
 
-    @thread_limit(None)
     def given(self, x: Any) -> Embedding:
         """Return the Embedding of Y at one x of shape (p,): the yᵢ with the weights (G + nλI)⁻¹ k(X, x)."""
         return self._embeddings_at(read_one_point(x, self._fit.xs, "x"))[0]
 
-    @thread_limit(None)
     def given_each(self, X: Any) -> list[Embedding]:
         """Return `given(x)` for each row of X, which has shape (m, p), from a single solve."""
         return self._embeddings_at(read_queries(X, self._fit.xs))
 
-    @thread_limit(None)
     def mean_given(self, X: Any) -> Floats:
         """Return the mean of Y at each row of X, in shape (m, q), without forming the embeddings."""
         fit, queries = self._fit_given_x(read_queries(X, self._fit.xs))
@@ -269,7 +267,6 @@ class ConditionalEmbedding:
             check_weight_sum(total)
         return np.asarray(median + predictions[:, 1:] / weight_sums)
 
-    @thread_limit(None)
     def marginal(self, prior: Embedding) -> Embedding:
         """Apply the sum rule: embed Y when X follows `prior`, which is an Embedding under `kernel_x`."""
         check_prior(prior, self.kernel_x)
@@ -278,7 +275,6 @@ class ConditionalEmbedding:
         cov = partial(_total_cov, fit, prior, weights, joint=False)
         return Embedding._from_parts(fit.kernel_y, fit.ys, weights, cov, self._y_label)
 
-    @thread_limit(None)
     def joint(self, prior: Embedding) -> Embedding:
         """Apply the product rule: embed (X, Y) under the product kernel, when X follows `prior`."""
         check_prior(prior, self.kernel_x)

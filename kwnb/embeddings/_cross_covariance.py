@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from kwnb._inputs import NanPolicy, Table, aligned, distinct_rows, label_of
-from kwnb._support import MAX_DENSE, Floats, blocks, card, parallel_map, warn
+from kwnb._support import MAX_DENSE, Floats, blocks, card, entry_point, parallel_map, warn
 from kwnb.embeddings._embedding import Embedding, call_on_points, read_pairs
 from kwnb.embeddings._ridge import sum_over_chunks
 from kwnb.kernels import Kernel, centred_if_linear, gram, regression_kernel
@@ -56,6 +56,7 @@ def _nystrom_hsic(kernel_x: Kernel, xs: Table, kernel_y: Kernel, ys: Table) -> f
     return hsic
 
 # %% ../../nbs/api/08_embeddings/13_cross_covariance.ipynb #ac18cee6
+@entry_point
 class CrossCovariance:
     """The uncentred cross-covariance operator (1/n) Σ ψ(yᵢ) ⊗ φ(xᵢ), from functions of x to functions of y.
 

@@ -31,7 +31,7 @@ from kwnb._inputs import (
     read_queries,
     real_array,
 )
-from kwnb._support import MAX_DENSE, MAX_RANK, Floats, card, serial_blas, thread_limit, warn
+from kwnb._support import MAX_DENSE, MAX_RANK, Floats, card, entry_point, warn
 from kwnb.embeddings._signed_weights import (
     MIN_USABLE_SUM,
     check_weight_sum,
@@ -166,8 +166,7 @@ def _compressed_mean(kernel: Kernel, table: Table, weights: Floats) -> MeanEleme
         return exact
     basis = projection.basis
     at_landmarks = kernel_sums(kernel, points, signed.copy(), basis.points)
-    with serial_blas():
-        coefficients = cho_solve((basis.cholesky, True), at_landmarks)
+    coefficients = cho_solve((basis.cholesky, True), at_landmarks)
     return mean_element(kernel, Table(basis.points, table.columns), coefficients)
 
 # %% ../../nbs/api/08_embeddings/03_embedding.ipynb #2193e8b3
@@ -240,6 +239,7 @@ def _warn_if_distorted(points: Floats, projected: Floats, cov: Floats) -> None:
 _KnownCov: TypeAlias = Floats | Callable[[], Floats] | None
 
 # %% ../../nbs/api/08_embeddings/03_embedding.ipynb #bbd0df97
+@entry_point
 class Embedding:
     """The kernel mean embedding Σ wᵢ φ(xᵢ) of a weighted sample.
 
@@ -320,7 +320,6 @@ class Embedding:
         """Return the inner product with another Embedding, or with the mean of a Gaussian or Mixture."""
         return self._mean_element().inner(mean_element_of(other, "other"))
 
-    @thread_limit(None)
     def expectation(self, f: Callable[..., Any]) -> Any:
         """Return the expectation of `f`, which is Σ wᵢ f(xᵢ) / Σ wᵢ.
 
@@ -337,7 +336,6 @@ class Embedding:
         return read_only(weighted_mean(self._vectors("mean"), self._normalised_weights()))
 
     @property
-    @thread_limit(None)
     def cov(self) -> Floats:
         """The covariance, of shape (d, d). It is always positive semi-definite.
 
@@ -357,7 +355,6 @@ class Embedding:
         variables = self._split(herd(self._kernel, *self._matched_sample(), count(n, "n")))
         return variables if len(variables) == 2 else variables[0]
 
-    @thread_limit(None)
     def density(self, bandwidth: Any = None) -> Mixture:
         """Estimate the density, as the Gaussian mixture in input space whose embedding is nearest.
 
@@ -370,7 +367,6 @@ class Embedding:
         weights = self._normalised_weights()
         return fit_density(self._table, weights, bandwidth, self._known_cov() if bandwidth is None else None)
 
-    @thread_limit(None)
     def to_gaussian(self, *, tol: float | None = None, max_rank: int = MAX_RANK) -> Gaussian:
         """Return the Gaussian in the kernel's feature space, for `transport`. See `Gaussian.from_samples`.
 

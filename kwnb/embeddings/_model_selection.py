@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from kwnb._inputs import Points, Table, merge_rows, systematic_sample
-from kwnb._support import MAX_SCREENED, Floats, Mask, serial_blas, warn
+from kwnb._support import MAX_SCREENED, Floats, Mask, warn
 from kwnb.embeddings._bounds import find_gaps
 from kwnb.embeddings._embedding import ProductFactor, ProductKernel, pack_pairs
 from kwnb.embeddings._ridge import evaluate_in_basis, factor_ridge
@@ -182,7 +182,6 @@ def _gamma_doublings_for_y(error: float, points: Floats) -> int:
     return sum(error * 2**step < 0.5 and 100 * 2 ** (step * dimension / 2) <= n for step in (1, 2, 3, 4))
 
 # %% ../../nbs/api/08_embeddings/05_model_selection.ipynb #3a698d02
-@serial_blas()
 def select_hyperparameters(
     xs: Table, ys: Table, kernel_x: Kernel | None, kernel_y: Kernel | None, regularization: float | None
 ) -> tuple[Kernel, Kernel, float]:
@@ -252,7 +251,6 @@ def _responses(basis: Basis, subsample_features: Floats, outputs: Points) -> Flo
     return np.hstack([components, outputs - np.median(outputs, axis=0)])
 
 # %% ../../nbs/api/08_embeddings/05_model_selection.ipynb #3cbe6c5c
-@serial_blas()
 def select_columns(kernel: Kernel, inputs: Table, output_kernel: Kernel, outputs: Table) -> Mask:
     """Return a mask of the input columns that a regression of the outputs should keep."""
     n, n_columns = inputs.points.shape

@@ -22,7 +22,6 @@ from kwnb._support import (
     blocks,
     parallel_map,
     parallel_sum,
-    serial_blas,
     solve_lower,
     warn,
 )
@@ -40,7 +39,6 @@ class DenseRidge:
     root_weights: Floats  # the diagonal of √D, as a column
     cholesky: tuple[Floats, bool]  # of √D G √D + nλI, as `cho_factor` returns it
 
-    @serial_blas()
     def weights(self, kernel_values: Floats) -> Floats:
         """Return a row of weights w(x) for each column k(centres, x)."""
         solved = cho_solve(self.cholesky, self.root_weights * kernel_values, check_finite=False)
@@ -50,7 +48,6 @@ class DenseRidge:
         """Return C, with a row for each column of targets, such that the prediction is C k(centres, x)."""
         return self.weights(targets)  # the system is symmetric
 
-    @serial_blas()
     def leave_one_out(self, targets: Floats) -> Floats:
         """Predict each row of the targets from all the other rows."""
         inverse_factor = np.triu(dtrtri(self.cholesky[0])[0])
@@ -96,7 +93,6 @@ class NystromRidge:
     def centres(self) -> Points:
         return self.basis.points
 
-    @serial_blas()
     def weights(self, kernel_values: Floats) -> Floats:
         weights = evaluate_in_basis(self.basis, self._solve(kernel_values), self.points)
         return weights if self.sample_weights is None else weights * self.sample_weights
@@ -106,7 +102,6 @@ class NystromRidge:
         sums = [kernel_sums(self.kernel, self.points, row, self.centres) for row in weighted]
         return self.basis.coefficients(self._solve(np.column_stack(sums))).T
 
-    @serial_blas()
     def leave_one_out(self, targets: Floats) -> Floats:
         coefficients, lower = self.coefficients(targets), np.ascontiguousarray(self.cholesky[0].T)
 
@@ -162,7 +157,6 @@ def select_landmarks(
 Ridge: TypeAlias = DenseRidge | NystromRidge
 
 
-@serial_blas()
 def _penalised_cholesky(matrix: Floats, penalty: float) -> tuple[Floats, bool]:
     """Factor matrix + penalty × I, overwriting the matrix."""
     matrix[np.diag_indices_from(matrix)] += penalty

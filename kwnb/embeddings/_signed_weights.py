@@ -15,7 +15,7 @@ from scipy.linalg import cholesky, eigvalsh, solve_triangular
 from scipy.optimize import nnls
 
 from kwnb._inputs import Names, Points, Table, merge_rows, read_queries, real_array, systematic_sample
-from kwnb._support import Floats, Indices, Mask, axes, colour, serial_blas, text, warn
+from kwnb._support import Floats, Indices, Mask, axes, colour, text, warn
 from kwnb.embeddings._bounds import Box, Components, confine, find_gaps
 from kwnb.gaussians import Gaussian
 from kwnb.kernels import RBF, Kernel, diagonal, gram, kernel_sums
@@ -261,18 +261,16 @@ def fit_density(table: Table, weights: Floats, bandwidth: Any, known_cov: Floats
         factor = _factor_from_bandwidth(bandwidth, table)
     mean = weighted_mean(distinct, merged)
     whitened, merged = merge_rows(Table((distinct - mean) @ np.linalg.inv(factor).T, table.columns), merged)
-    with serial_blas():
-        centres = _component_centres(whitened, merged, bandwidth=1.0)
-        fit = _fit_mixture(whitened, merged, centres, bandwidth=1.0, resolution=1.0)
-        if bandwidth is None:
-            fit = _shrink_bandwidth(whitened, merged, fit, float(weights @ weights))
+    centres = _component_centres(whitened, merged, bandwidth=1.0)
+    fit = _fit_mixture(whitened, merged, centres, bandwidth=1.0, resolution=1.0)
+    if bandwidth is None:
+        fit = _shrink_bandwidth(whitened, merged, fit, float(weights @ weights))
     if known_cov is not None:
         factor = _match_cov(fit, factor, known_cov)
     cov, used = fit.bandwidth**2 * factor @ factor.T, fit.weights > 1e-9
     mixture = Components(fit.weights[used], fit.centres[used] @ factor.T, np.tile(cov, (used.sum(), 1, 1)))
     if bandwidth is None:
-        with serial_blas():
-            mixture = _within_bounds(mixture, table.points[weights != 0] - mean)
+        mixture = _within_bounds(mixture, table.points[weights != 0] - mean)
     covs = [pd.DataFrame(c, columns=pd.Index(table.columns)) if table.columns else c for c in mixture.covs]
     return Mixture(mixture.weights, [Gaussian(mean + m, c) for m, c in zip(mixture.means, covs)])
 

@@ -19,7 +19,7 @@ from kwnb._inputs import (
     merge_rows,
     systematic_sample,
 )
-from kwnb._support import Floats, Indices, Mask, blocks, lazy, serial_blas
+from kwnb._support import Floats, Indices, Mask, blocks, lazy
 from kwnb.embeddings._bounds import Box, find_gaps
 from kwnb.embeddings._conditional import (
     ConditionalEmbedding,
@@ -55,7 +55,6 @@ def _numeric(kernel: Kernel, points: Points) -> Floats:
 class Simulations:
     """The pairs of a likelihood, prepared for conditioning on y."""
 
-    @serial_blas()
     def __init__(self, fit: Regression) -> None:
         self.fit, self.inversion, self.statistics = fit, None, None
         self.kernel, self.table, self.penalty = fit.kernel_y, fit.ys, fit.penalty

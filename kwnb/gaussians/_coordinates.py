@@ -22,15 +22,15 @@ from kwnb._support import (
     add_square,
     blocks,
     checkpoint,
-    interruptible,
     jit,
+    large_call,
     lazy,
+    matrix_product,
     parallel_map,
     parallel_sum,
     semidefinite_factor,
     singular_values,
     thin_svd,
-    thread_limit,
 )
 from kwnb.gaussians._bures import cross_term, entropic_bias, subtract_cross_term
 from kwnb.gaussians._summary import CommonBasis, Pairs, cross_svd
@@ -92,19 +92,19 @@ class Coordinates:
         return mean_element(self.kernel, self.table, np.ones(1))
 
     def moment_functions(self, X: Floats) -> tuple[Floats, Floats]:
-        return X @ self.mean, ((X @ self.factor) ** 2).sum(axis=1)
+        return X @ self.mean, (matrix_product(X, self.factor) ** 2).sum(axis=1)
 
     def reordered(self, order: list[int], columns: Names | None) -> "Coordinates":
         return replace(self, mean=self.mean[order], factor=self.factor[order], columns=columns)
 
     def cross(self, other: "Coordinates") -> Floats:
-        return self.factor.T @ other.factor
+        return matrix_product(self.factor.T, other.factor)
 
     @classmethod
     def combine(
         cls, parts: Sequence["Coordinates"], weights: Floats, matrices: Sequence[Floats], blur: float = 0.0
     ) -> "Coordinates":
-        factor = np.sum([part.factor @ R for part, R in zip(parts, matrices)], axis=0)
+        factor = np.sum([matrix_product(part.factor, R) for part, R in zip(parts, matrices)], axis=0)
         if blur:
             factor = np.hstack([factor, math.sqrt(blur) * np.eye(len(factor))])
         return from_factor(weights @ np.array([part.mean for part in parts]), factor, parts[0].columns)
@@ -130,7 +130,8 @@ class Coordinates:
 
     def whiten(self, X: Floats) -> Floats:
         """Solve x = m + A z for the standard normal coordinates z of each point, by least squares."""
-        return np.asarray((X - self.mean) @ np.linalg.pinv(self.factor, 1e-15).T)
+        inverse = large_call(lambda: np.linalg.pinv(self.factor, 1e-15), self.factor.size)
+        return matrix_product(X - self.mean, inverse.T)
 
     def log_density(self, X: Floats, null_std: float = 0.0) -> Floats:
         """Evaluate the log density. A singular covariance gets the deviation `null_std` in its null space."""
@@ -147,8 +148,8 @@ def from_factor(mean: Floats, factor: Floats, columns: Names | None) -> Coordina
     """Return the Gaussian with covariance factor factorᵀ, with the factor reduced to its numerical rank."""
     reduced = np.zeros((len(mean), 0))
     if factor.size:
-        narrow = interruptible(lambda: np.linalg.qr(factor.T, mode="r"), factor.size)
-        triangle, order = scipy.linalg.qr(narrow, mode="r", pivoting=True)
+        narrow = large_call(lambda: np.linalg.qr(factor.T, mode="r"), factor.size)
+        triangle, order = large_call(lambda: scipy.linalg.qr(narrow, mode="r", pivoting=True), narrow.size)
         triangle = triangle[:, np.argsort(order)]
         reduced = triangle[(abs(triangle) > 1e-13 * np.linalg.norm(triangle, axis=0)).any(axis=1)].T.copy()
     return Coordinates(mean, reduced, columns)
@@ -197,7 +198,7 @@ def from_moments(mean: Floats, cov: Floats, columns: Names | None) -> Coordinate
     scaled = cov / scales / scales[:, None]
     if abs(scaled - scaled.T).max() > 1e-5:
         raise ValueError(f"cov must be symmetric; it is {abs(cov - cov.T).max():g} from its transpose.")
-    values, vectors = interruptible(lambda: np.linalg.eigh((scaled + scaled.T) / 2), cov.size)
+    values, vectors = large_call(lambda: np.linalg.eigh((scaled + scaled.T) / 2), cov.size)
     if values[0] < -1e-5 * max(values[-1], 1):
         lowest = np.linalg.eigvalsh(cov)[0]
         raise ValueError(f"cov must be positive semi-definite; it has the negative eigenvalue {lowest:g}.")
@@ -240,7 +241,6 @@ class InputPairs(Pairs):
             bounds = bounds + [entropic_bias(s * right, self.epsilon) for s in left]
         return np.asarray(bounds)
 
-    @thread_limit(None)
     def costs(self, rows: Indices, columns: Indices) -> tuple[Floats, float]:
         traces = self.traces[rows, columns]
         bures, error = (self._one_by_one if self.width > 128 else self._in_batches)(rows, columns, traces)

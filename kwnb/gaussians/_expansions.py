@@ -19,9 +19,9 @@ from kwnb._support import (
     add_square,
     blocks,
     eigenvectors,
+    matrix_product,
     parallel_map,
     semidefinite_factor,
-    serial_blas,
     warn,
 )
 from kwnb.gaussians._summary import CommonBasis
@@ -75,9 +75,9 @@ class Expansion:
     def _products_with_points(self, X: Points) -> tuple[Floats, Floats]:
         """Return ⟨m, φ(x)⟩ and Aᵀφ(x), with a column for each point."""
         K = gram(self.kernel, self.table.points, X)
-        means = np.einsum("i,ij->j", self.mean, K)  # `@` would wake NumPy's BLAS threads, which slow SciPy's
+        means = self.mean @ K
         if self.factor is not None:
-            return means, self.factor.T @ K
+            return means, matrix_product(self.factor.T, K)
         centre_columns(K, means, np.sqrt(self.mean))
         return means, K
 
@@ -101,8 +101,8 @@ class Expansion:
         """Return the inner product of the two means, and the cross matrix AᵀB."""
         means, M = self._products_with_points(other.table.points)
         if other.factor is None:
-            centre_rows(M, np.einsum("ij,j->i", M, other.mean), np.sqrt(other.mean))
-        return float(means @ other.mean), M if other.factor is None else M @ other.factor
+            centre_rows(M, M @ other.mean, np.sqrt(other.mean))
+        return float(means @ other.mean), M if other.factor is None else matrix_product(M, other.factor)
 
     def cross(self, other: "Expansion") -> Floats:
         return self.products(other)[1]
@@ -167,7 +167,6 @@ def _uncompressed(kernel: Kernel, table: Table, weights: Floats, tol: float, pre
     return Expansion(kernel, table, weights, factor, second_moment, rounding, tol, precision=precision)
 
 
-@serial_blas()
 def fit_expansion(
     kernel: Kernel, table: Table, weights: Floats, accuracy: Accuracy
 ) -> tuple[Expansion, bool]:
@@ -196,7 +195,9 @@ def _combine(parts: Sequence[Expansion], weights: Floats, matrices: Sequence[Flo
     kernel, table = parts[0].kernel, stacked([part.table for part in parts])
     terms = [np.column_stack([w * p.mean, _factor_times(p, R)]) for p, w, R in zip(parts, weights, matrices)]
     points, coefficients = merge_rows(table, np.vstack(terms))
-    squared_norms = np.einsum("ij,ij->j", coefficients, gram(kernel, points, points) @ coefficients)
+    squared_norms = np.einsum(
+        "ij,ij->j", coefficients, matrix_product(gram(kernel, points, points), coefficients)
+    )
     precision = max(part.precision for part in parts)
     return _from_coefficients(kernel, Table(points, table.columns), coefficients, squared_norms, precision)
 

@@ -8,13 +8,12 @@ __all__ = []
 # %% ../../nbs/api/03_gaussians/05_feature_costs.ipynb #2a9f509d
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from kwnb._inputs import Points
-from kwnb._support import Floats, Indices, blocks, parallel_map, semidefinite_factor, serial_blas
+from kwnb._support import Floats, Indices, blocks, parallel_map, semidefinite_factor
 from kwnb.gaussians._bures import cross_term, nuclear_norms, subtract_cross_term
 from kwnb.gaussians._expansions import Expansion, factor_in
 from kwnb.gaussians._summary import Pairs
@@ -109,15 +108,6 @@ def _stacked_costs(a: Sequence[Expansion], b: Sequence[Expansion]) -> Floats:
     return np.asarray(second_moments - 2 * (products[..., 0, 0] + norms))
 
 # %% ../../nbs/api/03_gaussians/05_feature_costs.ipynb #5c69a871
-def _worth_blas_threads(a: Expansion, b: Expansion) -> bool:
-    """Tell whether one cost should wake BLAS's threads, which then spin and slow whatever follows.
-
-    Compressed factors are multiplied by NumPy's BLAS and decomposed by SciPy's. The two thread pools
-    compete, so the threshold is higher for them.
-    """
-    return min(a.rank, b.rank) > (512 if a.factor is None and b.factor is None else 1500)
-
-
 class FeaturePairs(Pairs):
     """Costs between two lists of Gaussians in feature space."""
 
@@ -125,7 +115,6 @@ class FeaturePairs(Pairs):
         self.a, self.b, self.epsilon, self.shape = a, b, epsilon, (len(a), len(b))
         self.effort = 1000 + sum(x.rank**2 for x in (*a, *b)) / (len(a) + len(b))
 
-    @serial_blas()
     def lower_bounds(self) -> Floats:
         return cost_lower_bounds(self.a, self.b, self.epsilon)
 
@@ -137,11 +126,10 @@ class FeaturePairs(Pairs):
         def cost(k: int) -> tuple[float, float]:
             return feature_cost(pairs[k][0], pairs[k][1], self.epsilon)
 
-        with nullcontext() if _worth_blas_threads(*pairs[0]) else serial_blas():
-            if sizes.sum() < 150**2:  # under a millisecond, most of it holding the GIL
-                found[order] = list(map(cost, order.tolist()))
-            else:
-                found[order] = parallel_map(cost, order.tolist(), "Costs")
+        if sizes.sum() < 150**2:  # under a millisecond, most of it holding the GIL
+            found[order] = list(map(cost, order.tolist()))
+        else:
+            found[order] = parallel_map(cost, order.tolist(), "Costs")
         return found[:, 0], float(found[:, 1].max())
 
     def many_costs(self, rows: Indices, columns: Indices) -> Floats:

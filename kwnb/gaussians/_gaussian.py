@@ -7,6 +7,7 @@ __all__ = ['Gaussian']
 
 # %% ../../nbs/api/03_gaussians/07_gaussian.ipynb #7454085f
 from collections.abc import Hashable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from kwnb._inputs import (
     read_only,
     read_queries,
 )
-from kwnb._support import MAX_RANK, Floats, card, thread_limit
+from kwnb._support import MAX_RANK, Floats, card, entry_point, matrix_product
 from kwnb.gaussians._coordinates import Coordinates, from_moments
 from kwnb.gaussians._summarising import summarise
 from kwnb.gaussians._summary import Summary, cross_svd
@@ -42,6 +43,7 @@ class NotInInputSpace(ValueError, AttributeError):
     """A ValueError that is also an AttributeError, so that `hasattr` and tab completion work on `mean`."""
 
 # %% ../../nbs/api/03_gaussians/07_gaussian.ipynb #bc7d43da
+@entry_point
 class Gaussian:
     """A Gaussian in input space, or in a kernel's feature space (see `from_samples`).
 
@@ -68,13 +70,12 @@ class Gaussian:
 
     __slots__ = ("_summary", "_origin")
 
-    @thread_limit(None)
+    @entry_point
     def __init__(self, mean: Any, cov: Any) -> None:
         self._summary: Summary = from_moments(*read_moments(mean, cov))
         self._origin = UNKNOWN
 
     @classmethod
-    @thread_limit(None)
     def from_samples(
         cls,
         X: Any,
@@ -131,12 +132,10 @@ class Gaussian:
         """A bound on the distance to the uncompressed Gaussian."""
         return self._summary.error
 
-    @thread_limit(None)
     def mean_function(self, X: Any) -> Floats:
         """⟨m, φ(x)⟩ at n points, of shape (n,): for a radial kernel, a smoothed picture of the sample."""
         return self._summary.moment_functions(encoded_queries(self.kernel, X, self._summary.table))[0]
 
-    @thread_limit(None)
     def variance_function(self, X: Any) -> Floats:
         """⟨φ(x), Σ φ(x)⟩ at n points, of shape (n,): how much the sample's similarity to x varies."""
         return self._summary.moment_functions(encoded_queries(self.kernel, X, self._summary.table))[1]
@@ -147,13 +146,11 @@ class Gaussian:
         return read_only(coordinates_of(self, "mean").mean)
 
     @property
-    @thread_limit(None)
     def cov(self) -> Floats:
         """The covariance, of shape (d, d). Input space only."""
         factor = coordinates_of(self, "cov").factor
-        return read_only(factor @ factor.T)
+        return read_only(matrix_product(factor, factor.T))
 
-    @thread_limit(None)
     def logpdf(self, X: Any) -> Floats:
         """The log density at n points, of shape (n,). Input space only."""
         summary = coordinates_of(self, "A density")
@@ -168,12 +165,11 @@ class Gaussian:
         """The density at n points, of shape (n,). Input space only."""
         return np.exp(self.logpdf(X))
 
-    @thread_limit(None)
     def sample(self, n: int, random_state: Seed = None) -> Floats:
         """Random points, of shape (n, d). Input space only."""
         summary = coordinates_of(self, "sample")
         normals = np.random.default_rng(random_state).normal(size=(count(n, "n", 0), self.rank))
-        return summary.mean + normals @ summary.factor.T
+        return summary.mean + matrix_product(normals, summary.factor.T)
 
     def _mean_element(self) -> MeanElement:
         return self._summary.mean_element()
@@ -233,18 +229,18 @@ class GaussianCoupling:
         U, s, V = cross_svd(self.source, self.target)
         rho, residual_std = correlations(s, epsilon)
         residual_std[a.rank :] = 1  # x says nothing about these coordinates of z
-        self._left, self._right = U * rho, self.target.factor @ V
+        self._left, self._right = U * rho, matrix_product(self.target.factor, V)
         noise = self._right * residual_std
         self.noise_factor = noise[:, residual_std > 0]  # a factor of the covariance of y given x
 
     @property
     def slope(self) -> Floats:
         """The matrix L in E[y | x] = m₁ + L z, where x = m₀ + A z."""
-        return self._right @ self._left.T
+        return matrix_product(self._right, self._left.T)
 
     def mean(self, X: Floats) -> Floats:
         """Return E[y | x] for each row of X."""
-        return np.asarray(self.target.mean + self.source.whiten(X) @ self._left @ self._right.T)
+        return self.target.mean + reduce(matrix_product, (self.source.whiten(X), self._left, self._right.T))
 
     def sample(self, X: Floats, rng: np.random.Generator) -> Floats:
         """Draw one y for each row of X."""

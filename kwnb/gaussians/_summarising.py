@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from kwnb._inputs import Accuracy, Group, Names, Table
-from kwnb._support import MAX_UNCOMPRESSED, parallel_map, warn
+from kwnb._support import MAX_UNCOMPRESSED, uneven_map, warn
 from kwnb.gaussians._coordinates import Coordinates, InputPairs, PlanarPairs, from_points
 from kwnb.gaussians._expansions import Expansion, fit_expansion
 from kwnb.gaussians._feature_costs import FeaturePairs
@@ -36,25 +36,24 @@ def summarise(kernel: Kernel, table: Table, groups: Sequence[Group], accuracy: A
         _check_uncompressed_size(max(len(group.rows) for group in groups))
     warn_if_too_narrow(kernel, table.points)
 
-    def summarise_group(index: int) -> tuple[Summary, bool]:
-        chosen, weights = groups[index].rows, groups[index].weights
+    def summarise_group(group: Group) -> tuple[Summary, bool]:
+        chosen, weights = group.rows, group.weights
         whole = len(chosen) == len(table.points) and (np.diff(chosen) == 1).all()
         rows = table if whole else table.take(chosen)
         if in_input_space:
             return from_points(Table(squarable(rows.points), rows.columns), weights), True
         return fit_expansion(kernel, rows, weights, accuracy)
 
-    largest_first = sorted(range(len(groups)), key=lambda index: -len(groups[index].rows))
-    found = dict(zip(largest_first, parallel_map(summarise_group, largest_first, "Components")))
-    for index, (summary, met) in found.items():
+    found = uneven_map(summarise_group, groups, [len(group.rows) for group in groups], "Components")
+    for group, (summary, met) in zip(groups, found):
         if not met:
             warn(
-                f"Compression of component {groups[index].name!r} stopped short of tol at "
+                f"Compression of component {group.name!r} stopped short of tol at "
                 f"max_rank={accuracy.max_rank}, with error {summary.error:.3g}. Distances may be off by that "
                 "much; see their bounds. Use kwnb.estimate, which needs no compression, or subsample, widen "
                 "the kernel, or raise max_rank in from_samples."
             )
-    return [found[index][0] for index in range(len(groups))]
+    return [summary for summary, _ in found]
 
 # %% ../../nbs/api/03_gaussians/06_summarising.ipynb #d75cd8cf
 def all_pairs(a: Sequence[Summary], b: Sequence[Summary], epsilon: float) -> Pairs:

@@ -8,13 +8,14 @@ __all__ = []
 # %% ../../nbs/api/03_gaussians/02_summary.ipynb #dff07985
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import scipy.linalg
 
 from kwnb._inputs import Names, Points, Table, column_order, reference
-from kwnb._support import Floats, Indices, interruptible
+from kwnb._support import Floats, Indices, large_call
 from kwnb.kernels import Kernel, MeanElement, check_same_kernel
 
 # %% ../../nbs/api/03_gaussians/02_summary.ipynb #d5b50617
@@ -110,9 +111,11 @@ def cross_svd(a: Summary, b: Summary) -> tuple[Floats, Floats, Floats]:
     left, values, right = np.eye(a.rank, width), np.zeros(width), np.eye(b.rank, width)
     if a.rank and b.rank:
         if a.ill_conditioned or b.ill_conditioned:
-            U, s, Vt = scipy.linalg.svd(a.cross(b), lapack_driver="gesvd")
+            U, s, Vt = large_call(
+                partial(scipy.linalg.svd, a.cross(b), lapack_driver="gesvd"), a.rank * b.rank
+            )
         else:
-            U, s, Vt = interruptible(lambda: np.linalg.svd(a.cross(b)), a.rank * b.rank)
+            U, s, Vt = large_call(partial(np.linalg.svd, a.cross(b)), a.rank * b.rank)
         left[:, : a.rank], values[: len(s)], right[:, : b.rank] = U, s, Vt.T
     return left, values, right
 

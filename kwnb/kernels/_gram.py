@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from kwnb._support import Floats, blocks, jit, jit_inner, jit_sums, parallel_map, wide_vectors
+from kwnb._support import Floats, jit, jit_inner, jit_sums, wide_vectors
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #92c25017
 _SERIES = tuple(1 / math.factorial(power) for power in range(14))
@@ -119,21 +119,15 @@ def _from_products(
 def radial_gram(X: Floats, Y: Floats, profile: Profile) -> Floats:
     """Return the radial kernel with this profile between each row of X and each row of Y."""
     out = np.empty((len(X), len(Y)))
-    strips = blocks(len(X), max(64, 2**18 // len(Y)))
     if X.shape[1] <= FEW_FEATURES:
-        transposed = Y.T.copy()
-        parallel_map(lambda rows: gram_by_differences(X[rows], transposed, profile, out[rows]), strips)
+        gram_by_differences(X, Y.T.copy(), profile, out)
         return out
     centre = np.add.reduce(X) / len(X)
     left, right, norms_x, norms_y = np.empty(X.shape), np.empty(Y.shape), np.empty(len(X)), np.empty(len(Y))
     _subtract(X, centre, left, norms_x)
     _subtract(Y, centre, right, norms_y)
-
-    def fill(rows: slice) -> None:
-        np.matmul(left[rows], right.T, out=out[rows])
-        _from_products(X[rows], Y, norms_x[rows], norms_y, profile, out[rows])
-
-    parallel_map(fill, strips)
+    np.matmul(left, right.T, out=out)
+    _from_products(X, Y, norms_x, norms_y, profile, out)
     return out
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #d3a4e3e5

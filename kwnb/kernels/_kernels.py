@@ -25,7 +25,7 @@ from kwnb._inputs import (
     read_samples,
     stacked,
 )
-from kwnb._support import Floats, thread_limit
+from kwnb._support import Floats, blocks, entry_point, parallel_map
 from kwnb.kernels._gram import Profile, radial_gram
 from kwnb.kernels._scales import median_gamma
 
@@ -136,10 +136,17 @@ def same_value(a: Any, b: Any) -> bool:
 class _OnVectors(Kernel):
     _takes_vectors = True
 
-    @thread_limit(None)
+    @entry_point
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         x, y = [read_sample(X)] * 2 if Y is None else read_pair(X, Y, nan_policy="raise")
-        return self._gram(x.table.points, y.table.points)
+        return self._gram_in_strips(x.table.points, y.table.points)
+
+    def _gram_in_strips(self, X: Floats, Y: Floats) -> Floats:
+        K = np.empty((len(X), len(Y)))
+        parallel_map(
+            lambda rows: np.copyto(K[rows], self._gram(X[rows], Y)), blocks(len(X), max(256, 2**18 // len(Y)))
+        )
+        return K
 
     def diag(self, X: Any) -> Floats:
         return self._diag(read_sample(X).table.points)

@@ -32,13 +32,14 @@ from kwnb._inputs import (
     row_ranks,
     with_columns_of,
 )
-from kwnb._support import Floats, Indices, thread_limit
+from kwnb._support import Floats, Indices, entry_point
 from kwnb.kernels._encoding import Column, Encoding, check_levels, counters, encoding_of, not_categories
 from kwnb.kernels._gram import Profile, radial_gram
 from kwnb.kernels._kernels import Kernel, Radial
 from kwnb.kernels._scales import column_ranges, median_gamma
 
 # %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #3b8abb3e
+@entry_point
 @dataclass(frozen=True, repr=False)
 class TableKernel(Radial):
     """An RBF kernel on a table of numbers in any units, categories and gaps. Make one with `from_data`.
@@ -80,7 +81,6 @@ class TableKernel(Radial):
         self._store(gamma=number(self.gamma, "gamma", above=True))
 
     @classmethod
-    @thread_limit(None)
     def from_data(cls, *samples: Any, nan_policy: NanPolicy = "keep") -> "TableKernel":
         """Fit the encoding to the pooled samples, and gamma to the median distance between encoded rows.
 
@@ -107,7 +107,7 @@ class TableKernel(Radial):
         """The columns that the kernel ignores, each with the reason."""
         return {self._encoding.keys[k]: reason for k, reason in self._encoding.left_out.items()}
 
-    @thread_limit(None)
+    @entry_point
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         x, y = self._read(X, "X"), self._read(X if Y is None else Y, "Y")
         used = x.any(axis=0) | y.any(axis=0) | (np.arange(x.shape[1]) == 0)  # most indicators are 0

@@ -22,7 +22,6 @@ from kwnb._support import (
     mirrored,
     parallel_map,
     parallel_sum,
-    serial_blas,
 )
 from kwnb.kernels import Kernel, centre_rows, diagonal, gram
 from kwnb.landmarks._cholesky import Basis, pivoted_cholesky
@@ -140,7 +139,6 @@ def _project_large(
             return projection, False
 
 # %% ../../nbs/api/02_landmarks/03_nystrom.ipynb #c8a42bb4
-@serial_blas()
 def project(kernel: Kernel, points: Points, weights: Floats, rule: StoppingRule) -> tuple[Projection, bool]:
     """Project distinct, sorted points onto landmarks among them, and tell whether the tolerance was met."""
     rule = rule._replace(second_moment=float((weights * diagonal(kernel, points)).sum()))

@@ -21,7 +21,7 @@ from scipy.stats import false_discovery_control
 from sklearn.utils.validation import check_is_fitted
 
 from kwnb._inputs import IndexedSample, Levels, Names, Sample, Table, levels_named, reference, stacked
-from kwnb._support import MAX_BLOCK_SIZE, Floats, warn
+from kwnb._support import MAX_BLOCK_SIZE, Floats, entry_point, warn
 from kwnb.comparisons import Comparison, Estimate, Ranking, Reference, ReferenceState, Settings, TangentSpace
 from kwnb.embeddings import Embedding
 from kwnb.gaussians import Gaussian, Origin, gaussian_of, parts_of, summary_from
@@ -598,6 +598,7 @@ def _prefix_errors(prefix: str, *types: type[Exception]) -> Iterator[None]:
         raise kind(f"{prefix}: {error}") from error.__cause__
 
 # %% ../../nbs/api/11_storage/05_saving.ipynb #d55a0f5f
+@entry_point
 def save(
     obj: Gaussian | Mixture | Atlas | DistanceMatrix | Embedding | GroupTest | Reference | Estimate | Kernel,
     path: str | os.PathLike[str],
@@ -682,6 +683,7 @@ def save(
         write_archive(file, members)
 
 # %% ../../nbs/api/11_storage/05_saving.ipynb #8e115e48
+@entry_point
 def load(path: str | os.PathLike[str], *, kernel: Kernel | tuple[Kernel, Kernel] | None = None) -> Any:
     """Read what `save` wrote. It runs no code from the file, and imports nothing that the file names.
 

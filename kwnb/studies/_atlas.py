@@ -24,7 +24,6 @@ from kwnb._inputs import (
     Sample,
     Seed,
     Table,
-    check_n_jobs,
     choice,
     count,
     listed,
@@ -42,9 +41,9 @@ from kwnb._support import (
     Mask,
     blocks,
     distribute,
+    entry_point,
+    matrix_product,
     parallel_map,
-    serial_blas,
-    thread_limit,
 )
 from kwnb.comparisons import TangentSpace, batches, fit_tangent_space
 from kwnb.kernels import (
@@ -141,10 +140,10 @@ def _transform_batch(task: tuple[TangentSpace, Sequence[Sample]]) -> tuple[Float
     return vectors, noise
 
 
-def _transform(space: TangentSpace, samples: Sequence[Sample], n_jobs: int | None) -> tuple[Floats, Floats]:
+def _transform(space: TangentSpace, samples: Sequence[Sample]) -> tuple[Floats, Floats]:
     _check_rank(len(samples), len(space.axes.variances))
     tasks = [(space, samples[run]) for run in batches([len(sample) + 64 for sample in samples], 4096)]
-    vectors, noise = map(np.concatenate, zip(*distribute(_transform_batch, tasks, n_jobs, "Samples")))
+    vectors, noise = map(np.concatenate, zip(*distribute(_transform_batch, tasks, "Samples")))
     return vectors, noise
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #dfce1565
@@ -182,7 +181,6 @@ def _with_rows_held_out(
     ranks: Sequence[Indices],
     rank: int,
     seed: Seed,
-    n_jobs: int | None,
 ) -> AtlasState:
     """Fit again with sample splitting, or only measure the residual so if the axes are not overfitted."""
     chosen, others = zip(*_split(ranks, seed))
@@ -190,27 +188,28 @@ def _with_rows_held_out(
     if not (used := [k for k, rows in enumerate(chosen) if len(rows)]):
         return state
     pairs = [(samples[k].subset(chosen[k]), held_out[k]) for k in used]
-    with thread_limit(n_jobs), serial_blas():
-        kernel, their_ranks = state.space.axes.kernel, [ranks[k][chosen[k]] for k in used]
-        space, _ = fit_tangent_space([x for x, _ in pairs], kernel, rank, seed, ranks=their_ranks)
-        residual = space.axes.residual(
-            np.concatenate([x.points(slice(1024 // len(samples) + 1)) for x in held_out])
-        )
-        if not _overfitted(space.axes, pairs):
-            return state._replace(residual=residual)
+    kernel, their_ranks = state.space.axes.kernel, [ranks[k][chosen[k]] for k in used]
+    space, _ = fit_tangent_space([x for x, _ in pairs], kernel, rank, seed, ranks=their_ranks)
+    residual = space.axes.residual(
+        np.concatenate([x.points(slice(1024 // len(samples) + 1)) for x in held_out])
+    )
+    if not _overfitted(space.axes, pairs):
+        return state._replace(residual=residual)
     if not kernel._is_linear:
         variances = space.axes.variances
         space = TangentSpace(
             replace(space.axes, variances=variances.clip(variances.sum() / sum(map(len, chosen))))
         )
-    vectors, noise = _transform(space, held_out, n_jobs)
+    vectors, noise = _transform(space, held_out)
     return state._replace(space=space, vectors=vectors, noise=noise, residual=residual)
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #861e11f9
 def _squared_gaps(new: Floats, fitted: Floats) -> Floats:
     origin = fitted[np.einsum("ij,ij->i", fitted, fitted).argmin()]  # not an outlier
     new, fitted = new - origin, fitted - origin
-    return np.asarray(np.add.outer((new**2).sum(axis=1), (fitted**2).sum(axis=1)) - 2 * new @ fitted.T)
+    return np.asarray(
+        np.add.outer((new**2).sum(axis=1), (fitted**2).sum(axis=1)) - 2 * matrix_product(new, fitted.T)
+    )
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #3ada4841
 def _ceilings(space: TangentSpace, new: Floats, fitted: Floats) -> Floats:
@@ -253,6 +252,7 @@ def _unscaled(samples: Any) -> tuple[Any, tuple[Floats, Floats] | None]:
     return samples._unscaled() if hasattr(type(samples), "_unscaled") else (samples, None)
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #a1c88697
+@entry_point
 class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Each sample as one vector, in coordinates where the kernel Wasserstein distance is about Euclidean.
 
@@ -325,9 +325,12 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.kernel, self.scale, self.rank = kernel, scale, rank
         self.random_state, self.nan_policy, self.n_jobs = random_state, nan_policy, n_jobs
 
+    @property
+    def _n_jobs(self) -> int | None:
+        return self.n_jobs
+
     def fit(self, samples: Any, y: Any = None) -> "Atlas":
         """Fit to a cohort, or a list or mapping of (nᵢ, d) tables. Each weighs the same; y is ignored."""
-        check_n_jobs(self.n_jobs)
         choice(self.scale, "scale", [None, "standard", "robust"])
         vectors_only = default_takes_vectors(self.kernel)
         _check_rank(0, rank := count(self.rank, "rank"))
@@ -336,28 +339,25 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_sample_sizes(named, "Leave it out.")
         _check_rank(len(named), rank)
         check_column_order(next(iter(named.values())).empty_table, self.kernel, "Each sample")
-        with thread_limit(self.n_jobs), serial_blas():
-            inherited = None if self.scale else of_cohort
-            centre, width = inherited or _pooled_scaling(named, self.scale, self.kernel)
-            scaled = list(named.values())
-            if self.scale or inherited:
-                width = np.where(_constant_columns(scaled, centre), np.inf, width)
-                scaled = [replace(x, scaling=(centre, width)) for x in scaled]
-            ranks = row_ranks(scaled)
-            if not any(r.any() for r in ranks):
-                raise ValueError(
-                    "All rows of all samples are equal, so there is nothing to tell them apart by."
-                )
-            kernel = self.kernel or kernel_for_numbers(
-                pooled_subsample(scaled, ranks, min(sum(map(len, scaled)), 1000))
-            )
-            space, subsample = fit_tangent_space(scaled, kernel, rank, self.random_state, ranks=ranks)
-            warn_if_too_narrow(kernel, subsample.points)
-            residual = space.axes.residual(np.ascontiguousarray(subsample.points[::4]))
-        vectors, noise = _transform(space, scaled, self.n_jobs)
+        inherited = None if self.scale else of_cohort
+        centre, width = inherited or _pooled_scaling(named, self.scale, self.kernel)
+        scaled = list(named.values())
+        if self.scale or inherited:
+            width = np.where(_constant_columns(scaled, centre), np.inf, width)
+            scaled = [replace(x, scaling=(centre, width)) for x in scaled]
+        ranks = row_ranks(scaled)
+        if not any(r.any() for r in ranks):
+            raise ValueError("All rows of all samples are equal, so there is nothing to tell them apart by.")
+        kernel = self.kernel or kernel_for_numbers(
+            pooled_subsample(scaled, ranks, min(sum(map(len, scaled)), 1000))
+        )
+        space, subsample = fit_tangent_space(scaled, kernel, rank, self.random_state, ranks=ranks)
+        warn_if_too_narrow(kernel, subsample.points)
+        residual = space.axes.residual(np.ascontiguousarray(subsample.points[::4]))
+        vectors, noise = _transform(space, scaled)
         state = AtlasState(space, subsample.columns, centre, width, tuple(named), vectors, noise, residual)
         if not _samples_differ_widely(vectors, noise):
-            state = _with_rows_held_out(state, scaled, ranks, rank, self.random_state, self.n_jobs)
+            state = _with_rows_held_out(state, scaled, ranks, rank, self.random_state)
         return self._with_state(state)
 
     def fit_transform(self, samples: Any, y: Any = None) -> Floats:
@@ -367,7 +367,7 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, samples: Any) -> Floats:
         """Return a vector for each sample, of shape (n_samples, r(r + 3)/2). Columns are matched by name."""
         named, _ = self._read(samples)
-        return _transform(self._state.space, list(named.values()), self.n_jobs)[0]
+        return _transform(self._state.space, list(named.values()))[0]
 
     def squared_distances(self, samples: Any = None) -> Floats:
         """Compare each new sample (a row) with each fitted one (a column), or for None the fitted ones.
@@ -382,17 +382,15 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "vectors_")
         state = self._state
         if samples is None:
-            with thread_limit(self.n_jobs):
-                squared = _squared_gaps(state.vectors, state.vectors) - np.add.outer(state.noise, state.noise)
-                if state.space.axes.residual_far_away():
-                    squared = np.minimum(squared, _ceilings(state.space, state.vectors, state.vectors))
+            squared = _squared_gaps(state.vectors, state.vectors) - np.add.outer(state.noise, state.noise)
+            if state.space.axes.residual_far_away():
+                squared = np.minimum(squared, _ceilings(state.space, state.vectors, state.vectors))
             return np.asarray(np.triu(squared, 1) + np.triu(squared, 1).T)
         named, changed = self._read(samples)
         check_sample_sizes(named, "Leave it out.")
-        vectors, noise = _transform(state.space, new := list(named.values()), self.n_jobs)
-        with thread_limit(self.n_jobs):
-            squared = _squared_gaps(vectors, state.vectors) - np.add.outer(noise, state.noise)
-            return _corrected_for_distance(state, new, vectors, changed, squared)
+        vectors, noise = _transform(state.space, new := list(named.values()))
+        squared = _squared_gaps(vectors, state.vectors) - np.add.outer(noise, state.noise)
+        return _corrected_for_distance(state, new, vectors, changed, squared)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Name a vector's entries: "z0", "z1", ..., and then "z0 z0", "z0 z1", ..."""

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from kwnb._inputs import Sample, pooled_subsample, row_ranks
-from kwnb._support import Floats, Indices, blocks, parallel_map, serial_blas, thread_limit
+from kwnb._support import Floats, Indices, blocks, entry_point, parallel_map
 from kwnb._testing import permutation_qvalues
 from kwnb.studies._designs import LinearModel
 from kwnb.studies._statistics import WeightedRegression, moderated_z
@@ -95,6 +95,7 @@ def unscored_points(index: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(np.nan, index, ["score", "qvalue"])
 
 
+@entry_point
 def score_points(
     samples: Sequence[Sample],
     models: Sequence[LinearModel],
@@ -103,27 +104,27 @@ def score_points(
     index: pd.Index,
     positions: Indices,
     seed: int,
+    *,
     n_jobs: int | None,
 ) -> pd.DataFrame:
     """Tabulate the score and q-value of each row of `index`. Row i of the samples' source is positions[i]."""
     sizes, orders = np.array([len(sample) for sample in samples]), orders[:MAX_NULL_PERMUTATIONS]
-    with thread_limit(n_jobs), serial_blas():
-        n_centres = int(np.clip(sizes.sum() // CELLS_PER_CENTRE, 2, MAX_CENTRES))
-        size = min(sizes.sum(), CELLS_PER_CENTRE * n_centres)
-        subsample = Sample.from_table(pooled_subsample(samples, row_ranks(samples), size))
-        centres = _k_means(subsample, n_centres, np.random.default_rng(seed))
-        k = int(np.clip(len(centres) // 4, 1, N_NEIGHBOURS))  # a neighbourhood must not hold all the cells
-        nearest = parallel_map(lambda sample: _nearest(sample, centres, k), samples, "Samples")
-        masses = np.array([np.bincount(x.ravel(), minlength=len(centres)) / x.size for x in nearest])
-        roots, variances = _stabilised(masses, sizes, k)
-        null_cells = subsample.subset(np.arange(0, len(subsample), size // N_NULL_CELLS + 1))
-        membership = _membership(_nearest(null_cells, centres, k), len(centres))
-        values, observed, null = roots / np.sqrt(variances.clip(1e-300)), [], np.zeros(1)
-        for model in models:
-            own, largest = _centre_scores(model, values, sizes, orders, membership)
-            observed.append(own)
-            null = np.maximum(null, largest)
-        score, strongest = _strongest(_membership(np.concatenate(nearest), len(centres)), np.vstack(observed))
+    n_centres = int(np.clip(sizes.sum() // CELLS_PER_CENTRE, 2, MAX_CENTRES))
+    size = min(sizes.sum(), CELLS_PER_CENTRE * n_centres)
+    subsample = Sample.from_table(pooled_subsample(samples, row_ranks(samples), size))
+    centres = _k_means(subsample, n_centres, np.random.default_rng(seed))
+    k = int(np.clip(len(centres) // 4, 1, N_NEIGHBOURS))  # a neighbourhood must not hold all the cells
+    nearest = parallel_map(lambda sample: _nearest(sample, centres, k), samples, "Samples")
+    masses = np.array([np.bincount(x.ravel(), minlength=len(centres)) / x.size for x in nearest])
+    roots, variances = _stabilised(masses, sizes, k)
+    null_cells = subsample.subset(np.arange(0, len(subsample), size // N_NULL_CELLS + 1))
+    membership = _membership(_nearest(null_cells, centres, k), len(centres))
+    values, observed, null = roots / np.sqrt(variances.clip(1e-300)), [], np.zeros(1)
+    for model in models:
+        own, largest = _centre_scores(model, values, sizes, orders, membership)
+        observed.append(own)
+        null = np.maximum(null, largest)
+    score, strongest = _strongest(_membership(np.concatenate(nearest), len(centres)), np.vstack(observed))
     levels = [level for model in models for level in model.levels]
     table = pd.DataFrame(
         {

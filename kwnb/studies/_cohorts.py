@@ -28,7 +28,6 @@ from kwnb._inputs import (
     Table,
     as_keys,
     canonical_order,
-    check_n_jobs,
     choice,
     count,
     equal_weights,
@@ -41,7 +40,15 @@ from kwnb._inputs import (
     read_only,
     row_ranks,
 )
-from kwnb._support import MAX_VALUES, Floats, Indices, card, parallel_map, serial_blas, thread_limit, warn
+from kwnb._support import (
+    MAX_VALUES,
+    Floats,
+    Indices,
+    card,
+    entry_point,
+    parallel_map,
+    warn,
+)
 from kwnb.comparisons import Minibatches, block_size_for, denoised_gram, embed, warn_of_small_populations
 from kwnb.distances import distance, mmd
 from kwnb.gaussians import Origin, summarise
@@ -169,6 +176,7 @@ def _warn_of_unequal_sizes(data: LongTable, n_points: int | None) -> None:
         )
 
 # %% ../../nbs/api/10_studies/15_cohorts.ipynb #06c3feb1
+@entry_point
 class Cohort:
     """Many samples from one long table, under one kernel and one scaling.
 
@@ -230,6 +238,7 @@ class Cohort:
     'pS6'
     """
 
+    @entry_point
     def __init__(
         self,
         table: Any,
@@ -250,7 +259,6 @@ class Cohort:
         counts: bool | None = None,
     ) -> None:
         choice(scale, "scale", [None, "standard", "robust"])
-        check_n_jobs(n_jobs)
         vectors = default_takes_vectors(kernel)
         min_points = None if min_points is None else count(min_points, "min_points")
         n_points = None if n_points is None else count(n_points, "n_points")
@@ -272,20 +280,19 @@ class Cohort:
         self._seed, molecules = int(rng.integers(2**63)), data.molecules
         self._has_means = bool(data.table.columns) and bool(molecules or has_means(kernel, data.table.points))
         self._apparent_depths = None
-        with thread_limit(n_jobs), serial_blas():
-            if molecules:
-                data, molecules = _counted_genes(data, molecules)
-                data = data._replace(table=principal_components(data, molecules, self._seed), molecules=None)
-            elif self._has_means:
-                data = _measurements(data)
-                self._apparent_depths = apparent_depths(data) if counts is None else None
-            check_column_order(data.table, kernel, "The table")
-            self._centre, self._width = _scale_in_place(
-                data.table.points, scale, self._has_means, bool(molecules)
-            )
-            self._kernel = kernel or _default_kernel(data.table, bool(molecules))
-            self._data = _subsampled(data, n_points, rng) if n_points else data
-            self._genes = pseudobulk(self._data, molecules) if molecules else None
+        if molecules:
+            data, molecules = _counted_genes(data, molecules)
+            data = data._replace(table=principal_components(data, molecules, self._seed), molecules=None)
+        elif self._has_means:
+            data = _measurements(data)
+            self._apparent_depths = apparent_depths(data) if counts is None else None
+        check_column_order(data.table, kernel, "The table")
+        self._centre, self._width = _scale_in_place(
+            data.table.points, scale, self._has_means, bool(molecules)
+        )
+        self._kernel = kernel or _default_kernel(data.table, bool(molecules))
+        self._data = _subsampled(data, n_points, rng) if n_points else data
+        self._genes = pseudobulk(self._data, molecules) if molecules else None
         self._samples, self._sample_key, self._labelled = self._data.samples(), sample, label is not None
         self._scale, self._n_points, self._layer, self._n_jobs = scale, n_points, layer, n_jobs
         self._scaling = dict(zip(self.features, zip(self._centre, self._width)))
@@ -370,9 +377,7 @@ class Cohort:
             _warn_of_unequal_sizes(self._data, self._n_points)
         mixtures = self._mixtures(self.names, ignore_labels=metric == "gaussian" and self._labelled)
         noise = partial(self._noise_level, metric)
-        return distance_matrix(
-            mixtures, self.names, metric, self._n_jobs, _noise=noise, _covariates=self._data.covariates
-        )
+        return distance_matrix(mixtures, self.names, metric, _noise=noise, _covariates=self._data.covariates)
 
     def plot(self, ax: "Axes | None" = None, *, color: Hashable | None = None) -> "Axes":
         """Draw the samples' first two principal coordinates, coloured by a column of `samples`.
@@ -380,16 +385,14 @@ class Cohort:
         Up to 40 samples are named as far as their names fit; of more, the 12 most isolated are.
         """
         column = None if color is None else covariate(self.samples, color, "color")
-        with thread_limit(self._n_jobs), serial_blas():
-            return draw_map(self._gram(), self.names, column, ax)
+        return draw_map(self._gram(), self.names, column, ax)
 
     def coordinates(self) -> pd.DataFrame:
         """Tabulate the map that `plot` draws: a row for each sample, with "PCoA 1" and "PCoA 2".
 
         To draw it with other tools, join it to `samples`.
         """
-        with thread_limit(self._n_jobs), serial_blas():
-            coordinates, _ = principal_coordinates(self._gram())
+        coordinates, _ = principal_coordinates(self._gram())
         return pd.DataFrame(coordinates, self._data.covariates.index, ["PCoA 1", "PCoA 2"])
 
     def test(
@@ -450,38 +453,37 @@ class Cohort:
         if count(n_permutations, "n_permutations") > (limit := MAX_VALUES // 4 // len(self)):
             raise ValueError(f"n_permutations must be at most {limit:,} for this many samples.")
         check_sample_sizes(self._samples, "Pass min_points=2 to Cohort.", 2 if population is None else 1)
-        with thread_limit(self._n_jobs), serial_blas():
-            design = Design(covariates, by, within, adjust, unit, reference, interaction)
-            if (
-                population is not None
-                and reference is None
-                and (other := self._other_reference(design, population))
-            ):
-                design = Design(covariates, by, within, adjust, unit, other, interaction)
-            check_design(design, self._sample_key)
-            permutations = partial(Design.permutations, n_permutations=n_permutations, seed=seed)
-            study = Study(
-                samples=list(self._samples.values()),
-                counts=self._data.counts(),
-                design=design,
-                orders=permutations(design),
-                kept=np.ones(len(self), bool),
-                kernel=self._kernel,
-                units=np.where(np.isinf(self._width), 0, self._width),
-                origins=self._centre,
-                has_means=self._has_means,
-                genes=self._genes,
-                seed=self._seed,
-            )
-            return group_test(
-                study,
-                self._data,
-                population,
-                labelled=self._labelled,
-                apparent_depths=self._apparent_depths,
-                permutations=permutations,
-                n_jobs=self._n_jobs,
-            )
+        design = Design(covariates, by, within, adjust, unit, reference, interaction)
+        if (
+            population is not None
+            and reference is None
+            and (other := self._other_reference(design, population))
+        ):
+            design = Design(covariates, by, within, adjust, unit, other, interaction)
+        check_design(design, self._sample_key)
+        permutations = partial(Design.permutations, n_permutations=n_permutations, seed=seed)
+        study = Study(
+            samples=list(self._samples.values()),
+            counts=self._data.counts(),
+            design=design,
+            orders=permutations(design),
+            kept=np.ones(len(self), bool),
+            kernel=self._kernel,
+            units=np.where(np.isinf(self._width), 0, self._width),
+            origins=self._centre,
+            has_means=self._has_means,
+            genes=self._genes,
+            seed=self._seed,
+        )
+        return group_test(
+            study,
+            self._data,
+            population,
+            labelled=self._labelled,
+            apparent_depths=self._apparent_depths,
+            permutations=permutations,
+            n_jobs=self._n_jobs,
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """Return `samples`, with missing and tiny (under 20 points) populations and each mixture's error."""
@@ -584,11 +586,11 @@ class Cohort:
         named = [
             group._replace(name=(name, group.name)) for name, some in zip(names, groups) for group in some
         ]
-        with thread_limit(self._n_jobs):
-            found = iter(summarise(self._kernel, data.table, named, self._accuracy))
+        found = iter(summarise(self._kernel, data.table, named, self._accuracy))
         origins = [Origin(len(rows), name, self._scaling) for rows, name in zip(row_sets, names)]
         return [mixture_of_groups(some, found, origin) for some, origin in zip(groups, origins)]
 
+    @entry_point
     def _noise_level(self, metric: str) -> float | None:
         """Compute the root mean square distance between random halves of a sample."""
         rng, samples = np.random.default_rng(self._seed), [x for x in self._samples.values() if len(x) > 1]
@@ -596,8 +598,7 @@ class Cohort:
             return None
         halves = [half for sample in samples for half in np.array_split(_shuffled_rows(sample, rng), 2)]
         found, between = self._compress(halves, metric == "gaussian"), mmd if metric == "mmd" else distance
-        with thread_limit(self._n_jobs):
-            apart = parallel_map(lambda k: between(*found[k : k + 2]), range(0, len(halves), 2), "Noise")
+        apart = parallel_map(lambda k: between(*found[k : k + 2]), range(0, len(halves), 2), "Noise")
         return math.sqrt(np.mean(np.square(apart)))
 
     def _debiased_matrix(self, metric: str, block_size: int | None) -> DistanceMatrix:
@@ -613,10 +614,9 @@ class Cohort:
             for x in self._samples.values()
         ]
         seeds = np.random.default_rng(self._seed).integers(2**63, size=len(self)).tolist()
-        with thread_limit(self._n_jobs):
-            minibatches = {
-                name: Minibatches(sample, ranks, self._kernel._inner, seed, means_only=metric == "mmd")
-                for name, sample, ranks, seed in zip(self.names, copies, row_ranks(copies), seeds)
-            }
+        minibatches = {
+            name: Minibatches(sample, ranks, self._kernel._inner, seed, means_only=metric == "mmd")
+            for name, sample, ranks, seed in zip(self.names, copies, row_ranks(copies), seeds)
+        }
         warn_of_small_populations(minibatches, m)
-        return debiased_matrix(minibatches, metric, m, self._n_jobs, self._data.covariates)
+        return debiased_matrix(minibatches, metric, m, self._data.covariates)

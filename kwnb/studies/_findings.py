@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
-from kwnb._support import Floats, parallel_map
+from kwnb._support import Floats, uneven_map
 from kwnb._testing import LEVEL, holm, proportion_at_least
 from kwnb.studies._design_checks import unlike_levels
 from kwnb.studies._designs import Untestable
@@ -95,10 +95,10 @@ def analyse(study: Study, populations: Sequence[int], labelled: bool) -> Analysi
             populations, Untestable("There are no features.")
         )
     else:
-        # The largest go first, so that the threads end together.
-        largest_first = sorted(populations, key=lambda k: -study.counts[:, k].sum())
-        found = dict(zip(largest_first, parallel_map(partial(state_of, study), largest_first, "Populations")))
-        states = {k: found[k] for k in populations}
+        sizes = study.counts.sum(axis=0)[populations].tolist()
+        states = dict(
+            zip(populations, uneven_map(partial(state_of, study), populations, sizes, "Populations"))
+        )
     tested = [state for state in states.values() if isinstance(state, State)]
     families, summaries = [f for x in tested for f in x.families], [s for x in tested for s in x.summaries]
     shares, share_summaries = abundances(study, populations) if labelled else ([], [])

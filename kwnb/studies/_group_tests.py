@@ -228,7 +228,7 @@ def group_test(
             data.table_index,
             data.positions,
             study.seed,
-            n_jobs,
+            n_jobs=n_jobs,
         )
     shown = _with_depth(study, findings, study.genes.depths) if study.genes else findings
     data_facts = {"data": "counts"} if study.genes else {} if whole else {"data": "labels alone"}

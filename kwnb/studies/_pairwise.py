@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.spatial.distance import squareform
 from scipy.special import ndtri
 
-from kwnb._inputs import Names, check_n_jobs, listed, read_only
+from kwnb._inputs import Names, listed, read_only
 from kwnb._support import (
     Floats,
     Indices,
@@ -25,10 +25,9 @@ from kwnb._support import (
     blocks,
     card,
     distribute,
+    entry_point,
     lazy,
     parallel_map,
-    serial_blas,
-    thread_limit,
     warn,
 )
 from kwnb.comparisons import (
@@ -188,16 +187,13 @@ def _tile(tile: Tile) -> Floats:
     function, a, b, on_diagonal = tile
     wanted = np.ones((len(a), len(b)), bool)
     rows, columns = np.nonzero(np.triu(wanted, 1) if on_diagonal else wanted)
-    with serial_blas():
-        found = function(a, b, rows, columns).reshape(len(rows), -1)
+    found = function(a, b, rows, columns).reshape(len(rows), -1)
     values = np.zeros((found.shape[1], len(a), len(b)))
     values[:, rows, columns] = found.T
     return values
 
 
-def _all_tiles(
-    function: Metric, a: Sequence[Any], b: Sequence[Any] | None, n_jobs: int | None, out: Floats
-) -> Floats:
+def _all_tiles(function: Metric, a: Sequence[Any], b: Sequence[Any] | None, out: Floats) -> Floats:
     """Fill `out` with a matrix for each number that the metric gives. Without b, compare a with itself."""
     side = min(max(round(out[0].size ** 0.25 / 2), 1), 16)
     side = 16 if side > 8 else side  # a full vector of the compiled singular-value loop
@@ -207,22 +203,19 @@ def _all_tiles(
             [(i, j) for i, j in tiles if i.start < j.stop - 1], key=lambda tile: tile[0] == tile[1]
         )
     tasks = [(function, a[i], (b or a)[j], b is None and i == j) for i, j in tiles]
-    for (i, j), values in zip(tiles, distribute(_tile, tasks, n_jobs, "Pairs")):
+    for (i, j), values in zip(tiles, distribute(_tile, tasks, "Pairs")):
         out[:, i, j] = values
     return out + out.swapaxes(1, 2) if b is None else out
 
 # %% ../../nbs/api/10_studies/14_pairwise.ipynb #bcea5309
-def distance_matrix(
-    mixtures: Sequence[Mixture], names: Names, metric: str, n_jobs: int | None, **more: Any
-) -> DistanceMatrix:
+def distance_matrix(mixtures: Sequence[Mixture], names: Names, metric: str, **more: Any) -> DistanceMatrix:
     """Compute the matrix of mixtures that share a kernel and a column order."""
     order = np.argsort(
         [sum(g.rank for g in m.components) for m in mixtures], kind="stable"
     )  # evens out each tile
-    with thread_limit(n_jobs):
-        function, items = _metric_function([mixtures[k] for k in order], metric)
+    function, items = _metric_function([mixtures[k] for k in order], metric)
     values = np.empty((len(names), len(names)))
-    values[np.ix_(order, order)] = _all_tiles(function, items, None, n_jobs, np.zeros((1, *values.shape)))[0]
+    values[np.ix_(order, order)] = _all_tiles(function, items, None, np.zeros((1, *values.shape)))[0]
     error = sum(sorted(mixture.error for mixture in mixtures)[-2:])
     return DistanceMatrix(names, metric, error, _values=values, **more)
 
@@ -237,14 +230,13 @@ def _ordered(samples: Mapping[Hashable, Minibatches]) -> Mask:
 
 
 def debiased_matrix(
-    samples: Mapping[Hashable, Minibatches], metric: str, m: int, n_jobs: int | None, covariates: pd.DataFrame
+    samples: Mapping[Hashable, Minibatches], metric: str, m: int, covariates: pd.DataFrame
 ) -> DistanceMatrix:
     """Estimate every pair. The costs within each sample are computed first, and sent along with it."""
-    with thread_limit(n_jobs):
-        large = [(x, int(k)) for x in samples.values() for k in np.flatnonzero(x.sizes >= 2 * m)]
-        parallel_map(lambda task: task[0].within(task[1], m), large, "Samples")
+    large = [(x, int(k)) for x in samples.values() for k in np.flatnonzero(x.sizes >= 2 * m)]
+    parallel_map(lambda task: task[0].within(task[1], m), large, "Samples")
     found = np.zeros((len(Dependence._fields), len(samples), len(samples)))
-    found = _all_tiles(partial(_estimates, m), list(samples.values()), None, n_jobs, found)
+    found = _all_tiles(partial(_estimates, m), list(samples.values()), None, found)
     (squared, errors), pairs = found[:2].copy(), np.array(np.triu_indices(len(samples), 1))
     i, j = pairs[:, warn_of_dependence(samples, found[:, *pairs]) | _ordered(samples)[pairs].any(axis=0)]
     errors[i, j] = errors[j, i] = np.inf
@@ -254,6 +246,7 @@ def debiased_matrix(
     )
 
 # %% ../../nbs/api/10_studies/14_pairwise.ipynb #1f9c98a1
+@entry_point
 def pairwise_distances(
     items: Iterable[Gaussian | Mixture] | Mapping[Any, Gaussian | Mixture], *, n_jobs: int | None = None
 ) -> DistanceMatrix:
@@ -284,13 +277,12 @@ def pairwise_distances(
     narrow     0.0   2.0
     wide       2.0   0.0
     """
-    check_n_jobs(n_jobs)
-    with thread_limit(n_jobs):
-        named = named_items(items)
+    named = named_items(items)
     mixtures = comparable_mixtures(list(named.values()), [f"items[{name!r}]" for name in named])
-    return distance_matrix(mixtures, tuple(named), "mixture", n_jobs)
+    return distance_matrix(mixtures, tuple(named), "mixture")
 
 # %% ../../nbs/api/10_studies/14_pairwise.ipynb #408f14e0
+@entry_point
 def cross_distances(items: Any, others: Any, *, n_jobs: int | None = None) -> pd.DataFrame:
     """Compute the exact `distance` from each of some Gaussians or mixtures to each of some others.
 
@@ -322,13 +314,11 @@ def cross_distances(items: Any, others: Any, *, n_jobs: int | None = None) -> pd
                0    1
     control  1.0  5.0
     """
-    check_n_jobs(n_jobs)
-    with thread_limit(n_jobs):
-        ours, theirs = (named_items([x] if isinstance(x, Gaussian | Mixture) else x) for x in (items, others))
+    ours, theirs = (named_items([x] if isinstance(x, Gaussian | Mixture) else x) for x in (items, others))
     names = [*(f"items[{name!r}]" for name in ours), *(f"others[{name!r}]" for name in theirs)]
     mixtures = comparable_mixtures([*ours.values(), *theirs.values()], names)
     a, b = mixtures[: len(ours)], mixtures[len(ours) :]
-    (values,) = _all_tiles(_transports, a, b, n_jobs, np.zeros((1, len(a), len(b))))
+    (values,) = _all_tiles(_transports, a, b, np.zeros((1, len(a), len(b))))
     table = pd.DataFrame(values, *(pd.Index(list(side), tupleize_cols=False) for side in (ours, theirs)))
     table.attrs["error"] = max(x.error for x in a) + max(x.error for x in b)
     return table
