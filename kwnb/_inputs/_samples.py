@@ -96,7 +96,10 @@ class Sample:
 
     def points(self, positions: Indices | slice = slice(None)) -> Points:
         """Copy some rows, as `float64`, with the columns ordered, scaled and encoded."""
-        return self._converted(self.source[self.rows[positions]])
+        rows, source = self.rows[positions], self.source
+        # `take` is several times quicker, but would first copy the whole of any other array.
+        in_order = isinstance(source, np.ndarray) and source.flags.c_contiguous and source.flags.aligned
+        return self._converted(source.take(rows, axis=0) if in_order else source[rows])
 
     def column(self, k: int, positions: Indices | slice = slice(None)) -> Floats:
         """Copy one column as it was given, neither scaled nor encoded."""

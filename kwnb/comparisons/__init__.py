@@ -24,7 +24,6 @@ from kwnb.comparisons._estimates import (
 from kwnb.comparisons._matching import Matching as Matching, match as match
 from kwnb.comparisons._minibatches import (
     Minibatches as Minibatches,
-    MinibatchPairs as MinibatchPairs,
     block_size_for as block_size_for,
     debiased_transport as debiased_transport,
     warn_of_small_populations as warn_of_small_populations,

@@ -19,7 +19,13 @@ from kwnb._testing import COLUMNS, LEVEL, Splits, significant_rows
 from kwnb.comparisons._combined_test import Evidence, Pair, adjusted, proportion_evidence, row_evidence
 from kwnb.comparisons._dependence import CopySearch, in_time_order, n_repeats, warn_of_repeated_rows
 from kwnb.comparisons._estimates import DEPENDENT, DUPLICATED, Estimate, unlabelled_estimate
-from kwnb.comparisons._minibatches import DebiasedCost, Minibatches, debiased_cost, satterthwaite
+from kwnb.comparisons._minibatches import (
+    TARGET_PAIRS,
+    DebiasedCost,
+    Minibatches,
+    debiased_costs,
+    satterthwaite,
+)
 from kwnb.comparisons._reports import (
     by_feature,
     described,
@@ -408,7 +414,7 @@ class Comparison:
                 "needs neither."
             )
         warn_of_repeated_rows({self._name: self._minibatches}, first.minibatches)
-        cost = debiased_cost(first.minibatches, 0, self._minibatches, 0, m)
+        (cost,) = debiased_costs(first.minibatches, self._minibatches, [(0, 0, m, TARGET_PAIRS)])
         copies = first.copies.check(self._minibatches.shuffled, self._name)
         error, df = satterthwaite(np.array(cost.variances), np.array(cost.n_minibatches))
         estimate = self._checked(unlabelled_estimate(cost.value, error, df, m, first.kernel, sizes))

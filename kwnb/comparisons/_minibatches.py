@@ -7,8 +7,8 @@ __all__ = []
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #4c0e3e13
 import math
-from collections.abc import Mapping
-from itertools import product
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise, product, starmap
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -16,23 +16,34 @@ import numpy as np
 from scipy.special import stdtrit
 
 from kwnb._inputs import Points, Sample, count, listed, populations
-from kwnb._support import MAX_BLOCK_SIZE, Floats, Indices, blocks, jit_sums, parallel_map, warn
+from kwnb._support import (
+    MAX_BLOCK_SIZE,
+    Floats,
+    Indices,
+    blocks,
+    jit,
+    jit_sums,
+    parallel_map,
+    warn,
+    wide_vectors,
+)
 from kwnb.distances import exact_plan, optimal_costs
 from kwnb.gaussians import nuclear_norms
-from kwnb.kernels import Kernel, diagonal, gram, squarable
+from kwnb.kernels import Kernel, diagonal, gram, jit_for_radial, squarable
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #1e0f9893
 @jit_sums
-def _centred_tiles(K: Floats, rows: Indices, columns: Indices, tiles: Floats, means: Floats) -> None:
-    """Copy out the tiles of K at these corners, centred on both sides, and the mean that each had."""
+def _centred_tiles(K: Floats, pairs: Indices, top: int, left: int, tiles: Floats, means: Floats) -> None:
+    """Copy out the tiles of K, centred on both sides, and the mean that each had."""
+    wide_vectors()
     m = tiles.shape[1]
     shifts = np.empty(m)
     for k in range(len(tiles)):
-        means[k] = 0.0
+        means[k], row, column = 0.0, (pairs[k, 0] - top) * m, (pairs[k, 1] - left) * m
         for j in range(m):
             shifts[j] = 0.0
         for i in range(m):
-            source, target, mean = K[rows[k] + i, columns[k] :], tiles[k, i], 0.0
+            source, target, mean = K[row + i, column:], tiles[k, i], 0.0
             for j in range(m):
                 mean += source[j]
             mean /= m
@@ -45,24 +56,41 @@ def _centred_tiles(K: Floats, rows: Indices, columns: Indices, tiles: Floats, me
                 tiles[k, i, j] -= shifts[j]
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #77d8aa9e
-def _costs(kernel: Kernel, X: Points, Y: Points, m: int, partners: Indices, means_only: bool) -> Floats:
-    """Compute the cost from minibatch i of X to the minibatches partners[i] of Y, which are ascending."""
-    size, width = partners.shape
+@jit
+def _next_block(pairs: Indices, max_unused: int) -> tuple[int, int, int, int, int]:
+    """Return how many of the first pairs one block of tiles holds, and its top, bottom, left and right."""
+    block = 0, pairs[0, 0], pairs[0, 0], pairs[0, 1], pairs[0, 1]
+    for i, j in pairs:
+        size, top, bottom, left, right = block
+        top, bottom, left, right = min(top, i), max(bottom, i + 1), min(left, j), max(right, j + 1)
+        if (bottom - top) * (right - left) > size + 1 + max_unused:
+            break
+        block = size + 1, top, bottom, left, right
+    return block
+
+
+@jit_for_radial
+def _fill_tiles(
+    kernel: Kernel, X: Points, Y: Points, pairs: Indices, max_unused: int, tiles: Floats, means: Floats
+) -> None:
+    m = tiles.shape[1]
+    while len(pairs):
+        size, top, bottom, left, right = _next_block(pairs, max_unused)
+        K = gram(kernel, X[top * m : bottom * m], Y[left * m : right * m])
+        _centred_tiles(K, pairs, top, left, tiles[:size], means)
+        pairs, tiles, means = pairs[size:], tiles[size:], means[size:]
+
+# %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #4b7a1780
+def _costs(kernel: Kernel, X: Points, Y: Points, m: int, pairs: Indices, means_only: bool) -> Floats:
+    """Compute the cost of each pair (i, j), where X and Y hold minibatches of m consecutive rows."""
     if kernel._is_linear:  # inner products lose precision far from the origin
         X, Y = X - (centre := squarable(X).mean(axis=0)), Y - centre
     moments_x, moments_y = (diagonal(kernel, Z).reshape(-1, m).sum(axis=1) / m for Z in (X, Y))
-    tiles, cross_terms = np.empty((size * width, m, m)), np.empty(size * width)
-    # Where nearly all pairs are wanted, one Gram matrix serves all the minibatches of X.
-    step = size if partners[-1, -1] < 1.5 * width else max(3, 96 // m, width // 4)
-    for run in blocks(size, step):
-        first, last = partners[run.start, 0], partners[run.stop - 1, -1]
-        pairs = slice(run.start * width, run.stop * width)
-        K = gram(kernel, X[run.start * m : run.stop * m], Y[first * m : (last + 1) * m])
-        rows = np.repeat(np.arange(0, len(K), m), width)
-        _centred_tiles(K, rows, (partners[run].ravel() - first) * m, tiles[pairs], cross_terms[pairs])
+    tiles, cross_terms = np.empty((len(pairs), m, m)), np.empty(len(pairs))
+    _fill_tiles(kernel, X, Y, pairs, (2**6 if kernel._compiled else 2**15) // m**2, tiles, cross_terms)
     if m > 1 and not means_only:
         cross_terms += nuclear_norms(tiles) / m
-    return np.asarray(moments_x[:, None] + moments_y[partners] - 2 * cross_terms.reshape(size, width))
+    return np.asarray(moments_x[pairs[:, 0]] + moments_y[pairs[:, 1]] - 2 * cross_terms)
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #df929d39
 class MeanCost(NamedTuple):
@@ -75,31 +103,79 @@ class MeanCost(NamedTuple):
     inverse_partners: float  # the mean of 1 / their number: a difference has the variance 2σ² times this
 
 
+@jit
+def _differences(
+    minibatch: Indices, partner: Indices, costs: Floats, means: Floats
+) -> tuple[float, int, float]:
+    """Write the mean of each minibatch's successive differences.
+
+    Return the differences' sum of squares about those means, their number, and the sum of 1 / each count.
+    """
+    n, last, previous = len(means), np.full(len(means), -1), np.empty(len(costs), np.intp)
+    for k in range(len(costs)):  # link the pairs of each minibatch in a list
+        previous[k], last[minibatch[k]] = last[minibatch[k]], k
+    seen = np.full(partner.max() + 1, -1)  # the latest minibatch to have each partner
+    values, squares, total, inverses = np.empty(len(seen)), 0.0, 0, 0.0
+    for i in range(n):
+        own, following, mean, count = last[i], last[(i + 1) % n], 0.0, 0
+        while own >= 0:
+            seen[partner[own]], values[partner[own]] = i, costs[own]
+            own = previous[own]
+        while following >= 0:
+            j = partner[following]
+            if seen[j] == i:
+                seen[j], count, step = -1, count + 1, costs[following] - values[j] - mean
+                mean, squares = mean + step / count, squares + step * step * (1 - 1 / count)  # as by Welford
+            following = previous[following]
+        means[i], total, inverses = mean, total + count, inverses + 1 / max(count, 1)
+    return squares, total, inverses
+
+
 def _mean_cost(minibatch: Indices, partner: Indices, costs: Floats) -> MeanCost:
-    n = int(minibatch.max()) + 1
-    keys, distinct = np.unique(partner.astype(np.int64) * n + minibatch, return_index=True)
-    i, values = keys % n, costs[distinct]
-    wanted = keys - i + (i + 1) % n  # the same partner, with the next minibatch
-    places = keys.searchsorted(wanted) % len(keys)
-    common = keys[places] == wanted
-    i, steps = i[common], (values[places] - values)[common]
-    counts = np.bincount(i, minlength=n).clip(1)
-    differences, df = np.bincount(i, steps, n) / counts, len(steps) - n
-    noise = ((steps - differences[i]) ** 2).sum() / (2 * df) if df > 0 and n > 1 else math.nan
-    return MeanCost(float(costs.mean()), len(costs), differences, float(noise), float((1 / counts).mean()))
+    differences = np.empty(n := minibatch.max() + 1)
+    squares, total, inverses = _differences(minibatch, partner, costs, differences)
+    noise = squares / (2 * (total - n)) if total > n > 1 else math.nan
+    return MeanCost(float(costs.sum()) / len(costs), len(costs), differences, noise, inverses / n)
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #6e444e0e
 TARGET_PAIRS = 1000
 
 
+class Pairing(NamedTuple):
+    """Which minibatches of two populations are paired."""
+
+    m: int
+    start_x: int  # the population's first row among its sample's shuffled rows
+    n_x: int  # its number of minibatches
+    start_y: int
+    n_y: int
+    width: int  # how many partners each minibatch has, on the side that has more minibatches
+    shift: int = 0  # 1 within a population, so that no minibatch is its own partner
+
+
+@jit
+def _circulant(pairings: Indices, numbers: Indices, first_rows: Indices) -> None:
+    """Fill a column for each pair, with its minibatches' numbers in their populations and their first rows."""
+    k = 0
+    for m, start_x, n_x, start_y, n_y, width, shift in pairings:
+        most, fewest = max(n_x, n_y), min(n_x, n_y)
+        for own in range(most):
+            first = own * fewest // most + shift if width < fewest else 0
+            for partner in range(first, first + width):
+                i, j = (own, partner % fewest) if n_x >= n_y else (partner % fewest, own)
+                numbers[0, k], numbers[1, k] = i, j
+                first_rows[0, k], first_rows[1, k] = start_x + i * m, start_y + j * m
+                k += 1
+
+
 class MinibatchPairs(NamedTuple):
-    """The indices of the two minibatches in each pair, and its cost."""
+    """The numbers of the two minibatches in each pair, and its cost."""
 
     first: Indices
     second: Indices
     costs: Floats
 
-
+# %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #84fcd426
 class Minibatches:
     """A sample's populations, each shuffled so that consecutive rows form a minibatch of any size.
 
@@ -116,7 +192,6 @@ class Minibatches:
         self.sizes = np.array([len(group.rows) for group in groups])
         self.shuffled = sample.subset(np.concatenate([rng.permutation(group.rows) for group in groups]))
         self.starts = self.sizes.cumsum() - self.sizes
-        self.populations = [self.shuffled.subset(slice(k, k + n)) for k, n in zip(self.starts, self.sizes)]
         self.kernel, self.seed, self.means_only = kernel, seed, means_only
         firsts = np.flatnonzero(np.diff(ranks[order], prepend=-1))
         # For the checks of independence: the distinct rows in order, their ranks, and how often each occurs.
@@ -125,46 +200,62 @@ class Minibatches:
         self.ranks_by_population = [ranks[group.rows] for group in groups]
         self._within: dict[tuple[int, int], MeanCost] = {}
 
-    def within(self, k: int, m: int) -> MeanCost:
-        """Average the costs among the minibatches of population k. It is kept for other comparisons."""
-        if (k, m) not in self._within:
-            x, n = self.populations[k], len(self.populations[k]) // m
-            width = min(n // 2, max(4, math.ceil(TARGET_PAIRS / n)))
-            i, j, costs = self._pairs(x, x, m, np.arange(n) + 1, width)
-            both_ways = _mean_cost(np.append(i, j), np.append(j, i), np.tile(costs, 2))
-            self._within[k, m] = both_ways._replace(n_pairs=min(len(costs), math.comb(n, 2)))
-        return self._within[k, m]
+    def within(self, wanted: Sequence[tuple[int, int]]) -> list[MeanCost | None]:
+        """Average the costs in population k, for each (k, m), unless it is one point. They are kept."""
+        new, pairings = [key for key in set(wanted).difference(self._within) if self.sizes[key[0]] > 1], []
+        for k, m in new:
+            n, start = int(self.sizes[k]) // m, int(self.starts[k])
+            pairings.append(
+                Pairing(m, start, n, start, n, min(n // 2, max(4, math.ceil(TARGET_PAIRS / n))), 1)
+            )
+        for key, pairing, (i, j, costs) in zip(new, pairings, self.pairs(self, pairings)):
+            both_ways = _mean_cost(
+                np.concatenate([i, j]), np.concatenate([j, i]), np.concatenate([costs, costs])
+            )
+            self._within[key] = both_ways._replace(n_pairs=min(len(costs), math.comb(pairing.n_x, 2)))
+        return [self._within.get(key) for key in wanted]
 
-    def between(self, x: Sample, y: Sample, m: int, target: int = TARGET_PAIRS) -> MinibatchPairs:
-        """Pair the minibatches of two populations, in at least `target` pairs if they have that many."""
-        n_x, n_y = len(x) // m, len(y) // m
-        if n_x < n_y:
-            second, first, costs = self.between(y, x, m, target)
-            return MinibatchPairs(first, second, costs)
-        width = min(n_y, max(8, math.ceil(target / n_x)))
-        starts = np.arange(n_x, dtype=np.int64) * n_y // n_x if width < n_y else np.zeros(n_x, np.intp)
-        return self._pairs(x, y, m, starts, width)
+    def pairs(self, other: "Minibatches", pairings: Sequence[Pairing]) -> list[MinibatchPairs]:
+        """Compute the costs of these pairings, which go from this sample's populations to the other's."""
+        if not pairings:
+            return []
+        order = sorted(range(len(pairings)), key=lambda k: -pairings[k].m)
+        table = np.array([pairings[k] for k in order], np.intp)
+        edges = [0, *accumulate(max(pairings[k].n_x, pairings[k].n_y) * pairings[k].width for k in order)]
+        numbers, first_rows = np.empty((2, 2, edges[-1]), np.intp)
+        _circulant(table, numbers, first_rows)
+        starts = np.flatnonzero(np.diff(table[:, 0], prepend=0, append=0)).tolist()
+        by_size = [(pairings[order[a]].m, first_rows[:, edges[a] : edges[b]]) for a, b in pairwise(starts)]
+        costs = self._costs(other, by_size)
+        found = {k: MinibatchPairs(*numbers[:, a:b], costs[a:b]) for k, (a, b) in zip(order, pairwise(edges))}
+        return [found[k] for k in range(len(pairings))]
 
-    def _pairs(self, x: Sample, y: Sample, m: int, starts: Indices, width: int) -> MinibatchPairs:
-        """Pair minibatch i of x with `width` consecutive minibatches of y from starts[i], wrapping around."""
-        partners, n_y = starts[:, None] + np.arange(width), len(y) // m
+    def _costs(self, other: "Minibatches", by_size: Sequence[tuple[int, Indices]]) -> Floats:
+        """Return the costs of some pairs for each m, given the first rows of their two minibatches."""
 
-        def costs(run: slice) -> Floats:
-            first, last = starts[run.start], partners[run.stop - 1, -1]
-            X = x.points(slice(run.start * m, run.stop * m))
-            Y = y.points(np.arange(first * m, (last + 1) * m) % (n_y * m))
-            return _costs(self.kernel, X, Y, m, partners[run] - first, self.means_only)
+        def costs(task: tuple[int, Indices]) -> Floats:
+            m, first_rows = task
+            (X, i), (Y, j) = self._read(m, first_rows[0]), other._read(m, first_rows[1])
+            return _costs(self.kernel, X, Y, m, np.column_stack([i, j]), self.means_only)
 
-        # A task holds about 2 MB of tiles, and no more than that of rows.
-        per_task = min(2**18 // (width * m * m), 2**18 // (m * x.source[:1].size))
-        found = np.concatenate(parallel_map(costs, blocks(len(starts), per_task), "Minibatches"))
-        return MinibatchPairs(np.repeat(np.arange(len(starts)), width), partners.ravel() % n_y, found.ravel())
+        width = self.shuffled.source[:1].size
+        tasks = [
+            (m, first_rows[:, run])
+            for m, first_rows in by_size  # a task holds about 4 MB of tiles, and no more than that of rows
+            for run in blocks(first_rows.shape[1], min(2**19 // m**2, 2**21 // (m * width), 2**13))
+        ]
+        return np.concatenate(parallel_map(costs, tasks, "Minibatches"))
+
+    def _read(self, m: int, first_rows: Indices) -> tuple[Points, Indices]:
+        """Copy each of these minibatches once, and return their places in the copy."""
+        distinct, places = np.unique(first_rows, return_inverse=True)
+        return self.shuffled.points((distinct[:, None] + np.arange(m)).ravel()), places
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #d69d8bf7
 def _effect_variance(first: MeanCost, second: MeanCost) -> float:
     """Estimate Var(a − α)/n, from two sets of pairs that have the same n minibatches on one side."""
     noise = sum(side.noise * side.inverse_partners for side in (first, second) if not math.isnan(side.noise))
-    variance = np.mean((first.differences - second.differences) ** 2) / 2 - noise
+    variance = (gaps := first.differences - second.differences) @ gaps / (2 * len(gaps)) - noise
     return float(max(variance, 0) / len(first.differences))
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #4072f9ff
@@ -187,26 +278,32 @@ def _variance(between: MeanCost, own: MeanCost, other: MeanCost | None) -> float
     return noise / (2 * between.n_pairs) + own_noise / (4 * own.n_pairs) + _effect_variance(between, own)
 
 
-def _own_costs(
-    x: Minibatches, i: int, y: Minibatches, j: int, m: int
-) -> tuple[MeanCost | None, MeanCost | None, float]:
-    """Return the costs within each of two populations, and their mean, which D_m subtracts."""
-    in_x, in_y = (side.within(k, m) if side.sizes[k] > 1 else None for side, k in ((x, i), (y, j)))
-    return in_x, in_y, fmean([own.mean for own in (in_x, in_y) if own] or [0.0])
+def _bias(in_x: MeanCost | None, in_y: MeanCost | None) -> float:
+    """Return what D_m subtracts, given the costs within the two populations."""
+    return fmean([own.mean for own in (in_x, in_y) if own] or [0.0])
 
 
-def debiased_cost(
-    x: Minibatches, i: int, y: Minibatches, j: int, m: int, target: int = TARGET_PAIRS
-) -> DebiasedCost:
-    """Estimate D_m from population i of x to population j of y."""
-    a, b = x.populations[i], y.populations[j]
-    first, second, costs = x.between(a, b, m, target)
+def _debiased(pairs: MinibatchPairs, m: int, in_x: MeanCost | None, in_y: MeanCost | None) -> DebiasedCost:
+    first, second, costs = pairs
     to_y, to_x = _mean_cost(first, second, costs), _mean_cost(second, first, costs)
-    in_x, in_y, bias = _own_costs(x, i, y, j, m)
-    of_one_point = float(costs.var(ddof=1) if len(costs) > 1 else costs[0] ** 2)
+    of_one_point = 0.0 if in_x and in_y else float(costs.var(ddof=1) if len(costs) > 1 else costs[0] ** 2)
     from_x = _variance(to_y, in_x, in_y) if in_x else of_one_point
     from_y = _variance(to_x, in_y, in_x) if in_y else of_one_point
-    return DebiasedCost(float(to_y.mean - bias), (from_x, from_y), (len(a) // m, len(b) // m), m, to_y)
+    n_minibatches = len(to_y.differences), len(to_x.differences)
+    return DebiasedCost(to_y.mean - _bias(in_x, in_y), (from_x, from_y), n_minibatches, m, to_y)
+
+
+def debiased_costs(
+    x: Minibatches, y: Minibatches, wanted: Sequence[tuple[int, int, int, int]]
+) -> list[DebiasedCost]:
+    """For each (i, j, m, target), estimate D_m from population i of x to j of y, by at least `target` pairs."""
+    pairings = []
+    for i, j, m, target in wanted:
+        n_x, n_y = int(x.sizes[i]) // m, int(y.sizes[j]) // m
+        width = min(n_x, n_y, max(8, math.ceil(target / max(n_x, n_y))))
+        pairings.append(Pairing(m, x.starts[i], n_x, y.starts[j], n_y, width))
+    in_x, in_y = x.within([(i, m) for i, _, m, _ in wanted]), y.within([(j, m) for _, j, m, _ in wanted])
+    return list(map(_debiased, x.pairs(y, pairings), [pairing.m for pairing in pairings], in_x, in_y))
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #4f1d8345
 def difference_error(a: DebiasedCost, b: DebiasedCost) -> tuple[float, float]:
@@ -220,23 +317,20 @@ def _plan(sizes_x: Indices, sizes_y: Indices, costs: Floats) -> Floats:
     return exact_plan(sizes_x / sizes_x.sum(), sizes_y / sizes_y.sum(), costs - costs.min()).plan
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #75dac3df
-def _pilots(x: Minibatches, i: int, y: Minibatches, sizes: Indices) -> Floats:
-    """Return pilot estimates of D_m from population i of x to each of y's, and their lower limits.
-
-    `sizes` gives each one's m. Those that share it are computed together.
-    """
-    found = np.empty((2, len(sizes)))
-    for m in np.unique(sizes).tolist():
-        columns, n = np.flatnonzero(sizes == m), max(128 // m, 4)
-        counts = np.minimum(y.sizes[columns] // m, n)
-        rows = np.concatenate([y.starts[j] + np.arange(k * m) for j, k in zip(columns, counts)])
-        _, partners, costs = x.between(x.populations[i].subset(slice(n * m)), y.shuffled.subset(rows), m)
-        column = np.arange(len(columns)).repeat(counts)[partners]
-        means = np.bincount(column, costs) / np.bincount(column)
-        variances = np.bincount(column, (costs - means[column]) ** 2) / np.bincount(column)
-        values = means - [_own_costs(x, i, y, j, m)[2] for j in columns.tolist()]
-        found[:, columns] = values, values - 4 * np.sqrt(variances / n)
-    return found
+def _pilots(x: Minibatches, y: Minibatches, m: Indices) -> Floats:
+    """Return pilot estimates of D_m between every two populations, and their lower limits."""
+    (i, j), sizes = np.indices(m.shape).reshape(2, -1), m.ravel()
+    n = np.maximum(128 // sizes, 4)
+    n_x, n_y = np.minimum(x.sizes[i] // sizes, n), np.minimum(y.sizes[j] // sizes, n)
+    columns = sizes, x.starts[i], n_x, y.starts[j], n_y, np.minimum(n_x, n_y)
+    pairings = list(starmap(Pairing, np.transpose(columns).tolist()))
+    costs = np.concatenate([pairs.costs for pairs in x.pairs(y, pairings)])
+    entry = np.arange(m.size).repeat(n_x * n_y)
+    means = np.bincount(entry, costs) / (n_x * n_y)
+    variances = np.bincount(entry, (costs - means[entry]) ** 2) / (n_x * n_y)
+    own = (side.within(list(zip(k.tolist(), sizes.tolist()))) for side, k in ((x, i), (y, j)))
+    values = means - list(map(_bias, *own))
+    return np.reshape([values, values - 4 * np.sqrt(variances / n)], (2, *m.shape))
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #fd6e5ed8
 Entry = tuple[int, int]  # of a plan
@@ -247,25 +341,13 @@ def _plan_and_costs(
 ) -> tuple[Floats, Floats, dict[Entry, DebiasedCost]]:
     """Return the plan, every cost, and the full estimates, which include those `wanted`."""
     entries, found = list(product(range(len(x.sizes)), range(len(y.sizes)))), {}
-    if len(entries) > 1:  # or several threads might compute the same population's own costs at once
-        own = [
-            (z, int(k), int(most[k]))
-            for z, most in ((x, m.max(1)), (y, m.max(0)))
-            for k in np.flatnonzero(z.sizes > 1)
-        ]
-        parallel_map(lambda task: task[0].within(*task[1:]), own, "Populations")
     if m.size < 2 * (sum(m.shape) - 1):
         (costs, limits), wanted = np.zeros((2, *m.shape)), entries
     else:
-        costs, limits = np.stack(parallel_map(lambda i: _pilots(x, i, y, m[i]), range(len(m)), "Pilots"), 1)
-
-    def in_full(entry: Entry) -> DebiasedCost:
-        return debiased_cost(
-            x, entry[0], y, entry[1], int(m[entry]), 0 if limits[entry] > 0 else TARGET_PAIRS
-        )
-
+        costs, limits = _pilots(x, y, m)
     while True:
-        for entry, cost in zip(wanted, parallel_map(in_full, wanted, "Populations")):
+        requests = [(*entry, int(m[entry]), 0 if limits[entry] > 0 else TARGET_PAIRS) for entry in wanted]
+        for entry, cost in zip(wanted, debiased_costs(x, y, requests)):
             found[entry], costs[entry], limits[entry] = cost, cost.value, cost.value
         plan = _plan(x.sizes, y.sizes, limits)
         if not (wanted := [entry for entry in entries if plan[entry] and entry not in found]):
@@ -295,10 +377,10 @@ def _weight_noise(x: Minibatches, y: Minibatches, costs: Floats, plug_in: float)
     if costs.size == 1:
         return 0.0, 0.0
     P, Q = (
-        np.random.default_rng([side.seed, 1]).multinomial(n, side.sizes / n, N_REPLICATES) / n
+        np.random.default_rng([side.seed, 1]).multinomial(n, side.sizes / n, N_REPLICATES)
         for side, n in ((x, x.sizes.sum()), (y, y.sizes.sum()))
     )
-    replicates = optimal_costs(P, Q, costs)
+    replicates = optimal_costs(P, Q, costs[None])
     bootstrap_bias, deviation = float(replicates.mean() - plug_in), float(replicates.std(ddof=1))
     full_bias = bootstrap_bias / (math.sqrt(2) - 1)
     # If every population could go to its nearest partner, the weights would cost nothing.
@@ -325,9 +407,8 @@ def _selection_bias(
     ].all():
         return 0.0
     noise = deviations * np.random.default_rng([x.seed, y.seed]).normal(size=(12, *costs.shape))
-    plain, *noisy = (
-        np.vdot(_plan(x.sizes, y.sizes, C), C) for C in (costs, *(costs + noise), *(costs - noise))
-    )
+    stack = np.concatenate([costs[None], costs + noise, costs - noise])
+    plain, *noisy = optimal_costs(x.sizes[None], y.sizes[None], stack)
     return float(np.mean(noisy) - plain) / (math.sqrt(2) - 1)
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #56f8d529

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from kwnb._support import Floats, Mask, warn
+from kwnb._support import Floats, Indices, Mask, jit, jit_inner, warn
 from kwnb.gaussians import Pairs, all_pairs
 from kwnb.mixtures import Mixture
 
@@ -83,19 +83,64 @@ def exact_plan(p: Floats, q: Floats, cost: Floats) -> Solution:
     return best
 
 # %% ../../nbs/api/05_distances/01_plans.ipynb #39586f0d
-def optimal_costs(P: Floats, Q: Floats, cost: Floats) -> Floats:
-    """Return the cost of the cheapest plan from each row of P to that row of Q. Costs may be negative."""
-    found, weights, left = np.empty(len(P)), np.hstack([P, Q]), np.arange(len(P))
-    while len(left):
-        first, left = left[0], left[1:]
-        plan = exact_plan(P[first], Q[first], cost - cost.min()).plan
-        i, j = plan.nonzero()
-        incidence = np.eye(weights.shape[1])[[i, len(cost) + j]].sum(axis=0)  # of the entries on the weights
-        masses = weights[left] @ np.linalg.solve(incidence @ incidence.T, incidence).T
-        settled = abs(masses.clip(0) @ incidence - weights[left]).max(axis=1) < 1e-14
-        masses[masses < 1e-14] = 0  # rounding, which a huge cost would make count
-        found[first], found[left[settled]] = np.vdot(plan, cost), masses[settled] @ cost[i, j]
-        left = left[~settled]
+@jit_inner
+def _cheapest_path(
+    cost: Floats, plan: Indices, room: Indices, potentials: Floats, row: int, path: Indices
+) -> int:
+    """Return the nearest column with room, and update the potentials.
+
+    On the way there, column j is reached from row path[0, j], which takes its mass out of column path[1, j].
+    """
+    distances, settled = np.full(len(room), np.inf), np.zeros(len(room), np.bool_)
+    reached, column = np.zeros(len(cost), np.bool_), -1
+    while column < 0 or not room[column]:
+        for i in range(len(cost)):
+            if reached[i] or not (plan[i, column] > 0 if column >= 0 else i == row):
+                continue
+            reached[i] = True
+            start = distances[column] - (cost[i, column] - potentials[column]) if column >= 0 else 0.0
+            for j in range(len(room)):
+                length = start + (cost[i, j] - potentials[j])
+                if length < distances[j] and not settled[j]:
+                    distances[j], path[0, j], path[1, j] = length, i, column
+        column = -1
+        for j in range(len(room)):
+            if not settled[j] and (column < 0 or distances[j] < distances[column]):
+                column = j
+        settled[column] = True
+    for j in range(len(room)):
+        potentials[j] += distances[j] - distances[column] if settled[j] else 0.0
+    return column
+
+
+@jit
+def _fill_plan(supply: Indices, room: Indices, cost: Floats, plan: Indices) -> None:
+    potentials, path = np.zeros(len(room)), np.zeros((2, len(room)), np.intp)
+    for row, left in enumerate(supply):
+        while left:
+            j = end = _cheapest_path(cost, plan, room, potentials, row, path)
+            mass = min(left, room[end])
+            while path[1, j] >= 0:
+                mass, j = min(mass, plan[path[0, j], path[1, j]]), path[1, j]
+            left, room[end], j = left - mass, room[end] - mass, end
+            while j >= 0:
+                plan[path[0, j], j] += mass
+                plan[path[0, j], path[1, j]] -= mass * (path[1, j] >= 0)
+                j = path[1, j]
+
+
+@jit
+def optimal_costs(P: Indices, Q: Indices, costs: Floats) -> Floats:
+    """Return the optimal cost from each row of counts in P to that in Q, under that matrix of `costs`.
+
+    An argument that has a single row or matrix uses it for all. Costs may be negative.
+    """
+    found = np.zeros(max(len(P), len(costs)))
+    for k in range(len(found)):
+        p, q, cost = P[k % len(P)], Q[k % len(Q)], costs[k % len(costs)]
+        plan = np.zeros(cost.shape, np.int64)
+        _fill_plan(p * q.sum(), q * p.sum(), cost, plan)
+        found[k] = (plan * cost).sum() / (p.sum() * q.sum())
     return found
 
 # %% ../../nbs/api/05_distances/01_plans.ipynb #697c40cc

@@ -151,14 +151,24 @@ def _reflect(A: Floats, corner: int, down: int, across: int, height: int, width:
         length = math.copysign(math.sqrt(work[0, lane]), A[corner, lane])
         A[corner, lane] += length
         work[1, lane] = -1 / (length * A[corner, lane]) if work[0, lane] > 1e-290 else 0.0
-    for j in range(1, width):
-        line, dot = corner + j * across, zero
+    scale, last = load(work, 1), corner + (width - 1) * across
+    for j in range(1, width, 3):  # three lines share each load of v; any past the last repeat it
+        first = corner + j * across
+        second, third, a, b, c = min(first + across, last), min(first + 2 * across, last), zero, zero, zero
         for i in range(height):
-            dot = multiply_add(load(A, corner + i * down), load(A, line + i * down), dot)
-        dot = multiply_add(dot, load(work, 1), zero)
+            v, k = load(A, corner + i * down), i * down
+            a, b, c = (
+                multiply_add(v, load(A, first + k), a),
+                multiply_add(v, load(A, second + k), b),
+                multiply_add(v, load(A, third + k), c),
+            )
+        a, b, c = multiply_add(a, scale, zero), multiply_add(b, scale, zero), multiply_add(c, scale, zero)
         for i in range(height):
-            entry = line + i * down
-            store(A, entry, multiply_add(dot, load(A, corner + i * down), load(A, entry)))
+            v, k = load(A, corner + i * down), i * down
+            x, y, z = load(A, first + k), load(A, second + k), load(A, third + k)
+            store(A, first + k, multiply_add(a, v, x))
+            store(A, second + k, multiply_add(b, v, y))
+            store(A, third + k, multiply_add(c, v, z))
 
 # %% ../../nbs/api/03_gaussians/01_bures.ipynb #c50bd307
 @jit
@@ -168,10 +178,9 @@ def _in_lanes(stack: Floats, A: Floats, squares: Floats, work: Floats, nodes: Fl
     row = len(A) // height
     for start in range(0, size, A.shape[1]):
         for i in range(height):
-            for lane in range(A.shape[1]):
-                matrix = min(start + lane, size - 1)
-                for j in range(width):
-                    A[i * row + j, lane] = stack[matrix, i, j]
+            for j in range(width):
+                for lane in range(A.shape[1]):
+                    A[i * row + j, lane] = stack[min(start + lane, size - 1), i, j]
         for step in range(squares.shape[1]):
             i, j = step // 2, (step + 1) // 2
             down, across = (1, row) if step % 2 else (row, 1)

@@ -37,6 +37,7 @@ from kwnb.kernels._evaluation import (
     gradients as gradients,
     gram as gram,
     is_user_defined as is_user_defined,
+    jit_for_radial as jit_for_radial,
     not_semidefinite as not_semidefinite,
     precision_of as precision_of,
 )

@@ -7,13 +7,15 @@ __all__ = []
 
 # %% ../../nbs/api/01_kernels/02_evaluation.ipynb #30755cb2
 import math
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
+from numba.extending import overload
 from scipy.spatial.distance import cdist
 
 from kwnb._inputs import Points
-from kwnb._support import Floats
+from kwnb._support import Floats, jit
 from kwnb.kernels._gram import Profile, radial_gram
 from kwnb.kernels._kernels import Kernel, _OnVectors
 
@@ -92,6 +94,20 @@ def diagonal(kernel: Kernel, X: Points) -> Floats:
         if not np.allclose(values[rows], expected, rtol=MAX_KERNEL_ROUNDING, atol=0):
             raise ValueError(f"{type(kernel).__name__}.diag(X) must equal the diagonal of its Gram matrix.")
     return values
+
+# %% ../../nbs/api/01_kernels/02_evaluation.ipynb #7eac594a
+overload(gram)(lambda kernel, X, Y: lambda kernel, X, Y: radial_gram(X, Y, kernel))
+
+
+def jit_for_radial(loop: Callable[..., None]) -> Callable[..., None]:
+    """Decorate a loop that takes a kernel first, and uses it only to call `gram`."""
+    compiled = jit(loop)
+
+    def run(kernel: Kernel, *arguments: Any) -> None:
+        profile = None if compiled is loop else kernel._compiled  # they are one under NUMBA_DISABLE_JIT
+        return compiled(profile, *arguments) if profile else loop(kernel, *arguments)
+
+    return run
 
 # %% ../../nbs/api/01_kernels/02_evaluation.ipynb #d7da4d3d
 FULL_PRECISION = 1e-13  # the allowance for a kernel that computes in float64

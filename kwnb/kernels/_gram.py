@@ -9,6 +9,7 @@ __all__ = []
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from kwnb._support import Floats, jit, jit_inner, jit_sums, wide_vectors
 
@@ -116,17 +117,18 @@ def _from_products(
         _apply_profile(row, profile)
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #14541c45
+@register_jitable
 def radial_gram(X: Floats, Y: Floats, profile: Profile) -> Floats:
     """Return the radial kernel with this profile between each row of X and each row of Y."""
     out = np.empty((len(X), len(Y)))
     if X.shape[1] <= FEW_FEATURES:
         gram_by_differences(X, Y.T.copy(), profile, out)
         return out
-    centre = np.add.reduce(X) / len(X)
+    centre = X.sum(axis=0) / len(X)
     left, right, norms_x, norms_y = np.empty(X.shape), np.empty(Y.shape), np.empty(len(X)), np.empty(len(Y))
     _subtract(X, centre, left, norms_x)
     _subtract(Y, centre, right, norms_y)
-    np.matmul(left, right.T, out=out)
+    np.dot(left, right.T, out)
     _from_products(X, Y, norms_x, norms_y, profile, out)
     return out
 

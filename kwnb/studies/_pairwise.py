@@ -233,8 +233,8 @@ def debiased_matrix(
     samples: Mapping[Hashable, Minibatches], metric: str, m: int, covariates: pd.DataFrame
 ) -> DistanceMatrix:
     """Estimate every pair. The costs within each sample are computed first, and sent along with it."""
-    large = [(x, int(k)) for x in samples.values() for k in np.flatnonzero(x.sizes >= 2 * m)]
-    parallel_map(lambda task: task[0].within(task[1], m), large, "Samples")
+    large = {x: [(k, m) for k in np.flatnonzero(x.sizes >= 2 * m).tolist()] for x in samples.values()}
+    parallel_map(lambda x: x.within(large[x]), list(large), "Samples")
     found = np.zeros((len(Dependence._fields), len(samples), len(samples)))
     found = _all_tiles(partial(_estimates, m), list(samples.values()), None, found)
     (squared, errors), pairs = found[:2].copy(), np.array(np.triu_indices(len(samples), 1))

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from kwnb._inputs import Sample, Seed, pooled_subsample, row_ranks
 from kwnb._support import Floats, Indices, Progress, blocks, thread_limit
-from kwnb.comparisons import Estimate, Minibatches, MinibatchPairs, block_size_for, estimate_from_ranks
+from kwnb.comparisons import Estimate, Minibatches, block_size_for, estimate_from_ranks
 from kwnb.kernels import (
     Kernel,
     default_kernel,
@@ -83,38 +83,38 @@ def _row_ranks(x: _DeviceRows, y: _DeviceRows, samples: Sequence[Sample]) -> lis
     return np.split(ranks.cpu().numpy(), [len(x.tensor)])
 
 # %% ../../nbs/api/17_torch/05_estimate.ipynb #9c2f7755
-def _gathered_costs(
-    distances: TensorFunction,
-    x: _DeviceRows,
-    y: _DeviceRows,
-    blocks_x: Tensor,
-    blocks_y: Tensor,
-    pairs: Tensor,
-) -> Tensor:
-    """Compute the cost of each pair of minibatches. A row of `blocks_x` lists the rows of one."""
-    m, d = blocks_x.shape[1], x.tensor.shape[1]
-    chunks, costs = x.chunks(len(pairs), m * (m + d)), pairs.new_empty(len(pairs), dtype=torch.float64)
+def _gathered_costs(distances: TensorFunction, x: Sample, y: Sample, m: int, first_rows: Indices) -> Tensor:
+    """Compute the cost of each pair of minibatches, which start at these two rows of x and of y."""
+    sources = [cast(_DeviceRows, side.source) for side in (x, y)]
+    (_, d), device = sources[0].tensor.shape, sources[0].tensor.device
+    *orders, starts, offsets = (
+        torch.as_tensor(a, device=device) for a in (x.rows, y.rows, first_rows, np.arange(m))
+    )
+    chunks, costs = (
+        sources[0].chunks(starts.shape[1], m * (m + d)),
+        starts.new_empty(starts.shape[1], dtype=torch.float64),
+    )
     with Progress("Minibatches", len(chunks)) as progress:
         for done, chunk in enumerate(chunks):
             progress.show(done)
-            a, b = x.tensor[blocks_x[pairs[chunk, 0]]], y.tensor[blocks_y[pairs[chunk, 1]]]
-            costs[chunk] = pair_costs(distances, a.to(x.precision), b.to(x.precision))[:, 0]
+            a, b = (
+                source.tensor[order[own[chunk, None] + offsets]].to(source.precision)
+                for source, order, own in zip(sources, orders, starts)
+            )
+            costs[chunk] = pair_costs(distances, a, b)[:, 0]
     return costs
 
-# %% ../../nbs/api/17_torch/05_estimate.ipynb #d50108d2
+
 class _DeviceMinibatches(Minibatches):
-    def _pairs(self, x: Sample, y: Sample, m: int, starts: Indices, width: int) -> MinibatchPairs:
-        first = np.arange(len(starts)).repeat(width)
-        second = (starts[:, None] + np.arange(width)).ravel() % (len(y) // m)
-        rows_x, rows_y = (cast(_DeviceRows, side.source) for side in (x, y))
-        indices = [side.rows[: len(side) // m * m].reshape(-1, m) for side in (x, y)]
-        indices.append(np.column_stack([first, second]))
-        on_device = (torch.as_tensor(index, device=rows_x.tensor.device) for index in indices)
+    def _costs(self, other: Minibatches, by_size: Sequence[tuple[int, Indices]]) -> Floats:
         kernel = self.kernel.function if isinstance(self.kernel, _HostKernel) else self.kernel
-        costs = _gathered_costs(feature_distances(kernel), rows_x, rows_y, *on_device)
-        if not np.isfinite(values := costs.cpu().numpy()).all():
+        costs = [
+            _gathered_costs(feature_distances(kernel), self.shuffled, other.shuffled, *task)
+            for task in by_size
+        ]
+        if not np.isfinite(values := torch.cat(costs).cpu().numpy()).all():
             raise ValueError(f"{kernel!r} gave NaN or infinity on these rows. Rescale them, or change it.")
-        return MinibatchPairs(first, second, values)
+        return values
 
 # %% ../../nbs/api/17_torch/05_estimate.ipynb #304c6e1e
 class _HostKernel(Kernel):
