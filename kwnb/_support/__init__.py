@@ -61,7 +61,13 @@ from kwnb._support._limits import (
     MAX_WEIGHTS as MAX_WEIGHTS,
 )
 from kwnb._support._progress import Progress as Progress, checkpoint as checkpoint
-from kwnb._support._simd import load as load, multiply_add as multiply_add, store as store, vectors as vectors
+from kwnb._support._simd import (
+    LANES as LANES,
+    aligned_empty as aligned_empty,
+    load as load,
+    multiply_add as multiply_add,
+    store as store,
+)
 from kwnb._support._threads import (
     blocks as blocks,
     distribute as distribute,

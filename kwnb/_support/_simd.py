@@ -11,13 +11,13 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, register_jitable, register_model
 
 from kwnb._support._compiling import Floats
 
 # %% ../../nbs/api/16_support/08_simd.ipynb #5fc398ac
-_LANES = 8
-_IR_VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
+LANES = 8
+_IR_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
 class _VectorType(numba.types.Type):  # type: ignore[misc]
@@ -28,11 +28,15 @@ _vector = _VectorType("kwnb.vector")
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _IR_VECTOR))
 
 # %% ../../nbs/api/16_support/08_simd.ipynb #134811e2
-def vectors(n: int) -> Floats:
-    """Return n rows of zeros, to `load` from and `store` to."""
-    memory = np.zeros((n + 1) * _LANES)
-    start = -memory.ctypes.data % 64 // memory.itemsize
-    return memory[start : start + n * _LANES].reshape(n, _LANES)
+@register_jitable
+def aligned_empty(shape: tuple[int, ...]) -> Floats:
+    """Return an array like `np.empty`'s that starts on a cache line. Compiled code can call this too."""
+    size = 1
+    for length in shape:
+        size *= length
+    memory = np.empty(size + LANES)
+    start = -np.intp(memory.ctypes.data) % 64 // memory.itemsize
+    return memory[start : start + size].reshape(shape)
 
 # %% ../../nbs/api/16_support/08_simd.ipynb #9fb0d141
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

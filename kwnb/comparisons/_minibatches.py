@@ -20,6 +20,7 @@ from kwnb._support import (
     MAX_BLOCK_SIZE,
     Floats,
     Indices,
+    aligned_empty,
     blocks,
     jit,
     jit_sums,
@@ -37,7 +38,7 @@ def _centred_tiles(K: Floats, pairs: Indices, top: int, left: int, tiles: Floats
     """Copy out the tiles of K, centred on both sides, and the mean that each had."""
     wide_vectors()
     m = tiles.shape[1]
-    shifts = np.empty(m)
+    shifts = aligned_empty((m,))
     for k in range(len(tiles)):
         means[k], row, column = 0.0, (pairs[k, 0] - top) * m, (pairs[k, 1] - left) * m
         for j in range(m):
@@ -86,7 +87,7 @@ def _costs(kernel: Kernel, X: Points, Y: Points, m: int, pairs: Indices, means_o
     if kernel._is_linear:  # inner products lose precision far from the origin
         X, Y = X - (centre := squarable(X).mean(axis=0)), Y - centre
     moments_x, moments_y = (diagonal(kernel, Z).reshape(-1, m).sum(axis=1) / m for Z in (X, Y))
-    tiles, cross_terms = np.empty((len(pairs), m, m)), np.empty(len(pairs))
+    tiles, cross_terms = aligned_empty((len(pairs), m, m)), np.empty(len(pairs))
     _fill_tiles(kernel, X, Y, pairs, (2**6 if kernel._compiled else 2**15) // m**2, tiles, cross_terms)
     if m > 1 and not means_only:
         cross_terms += nuclear_norms(tiles) / m

@@ -11,8 +11,10 @@ import math
 import numpy as np
 
 from kwnb._support import (
+    LANES,
     Floats,
     add_square,
+    aligned_empty,
     eigenvalues,
     jit,
     jit_inner,
@@ -21,7 +23,6 @@ from kwnb._support import (
     singular_values,
     store,
     tridiagonal,
-    vectors,
     wide_vectors,
 )
 
@@ -49,14 +50,14 @@ _K = np.arange(96)
 _HEAD, _TAIL = np.exp(3.5 - _K / 3), np.exp((_K - 46) / 17)
 _NODES = np.exp(4 + _HEAD - _K / 4 - _TAIL)
 _WEIGHTS = 2 / math.pi * _NODES * (_HEAD / 3 + 1 / 4 + _TAIL / 17)  # 2/π |dt/dk|
-_SCRATCH = np.vstack([_WEIGHTS, _NODES**-2, np.empty((4, len(_K)))])  # each caller works on a copy
+_X, _SCRATCH_SHAPE = _NODES**-2, (4, len(_K))
 
 
 @jit_inner
 def _bidiagonal_sum(squares: Floats, scratch: Floats) -> float:
     """Return the nuclear norm of a bidiagonal matrix, from an even number of its squared entries."""
     wide_vectors()
-    weights, x, p_old, p, r_old, r = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5]
+    x, p_old, p, r_old, r = _X, scratch[0], scratch[1], scratch[2], scratch[3]
     norm, total = 1e-300, 0.0
     for square in squares:
         norm += square
@@ -73,7 +74,7 @@ def _bidiagonal_sum(squares: Floats, scratch: Floats) -> float:
                 scale = 1 / p[j]
                 p_old[j], p[j], r_old[j], r[j] = p_old[j] * scale, 1.0, r_old[j] * scale, r[j] * scale
     for j in range(len(x)):
-        total += weights[j] * r[j]
+        total += _WEIGHTS[j] * r[j]
     return total * math.sqrt(norm) if norm > 1e-300 else 0.0
 
 # %% ../../nbs/api/03_gaussians/01_bures.ipynb #00ce9305
@@ -110,7 +111,7 @@ def _tridiagonal_root_trace(
 
 def root_trace(S: Floats) -> tuple[float, float]:
     """Return tr √S and a bound on its error. The upper triangle of S is read and overwritten."""
-    return _tridiagonal_root_trace(*tridiagonal(S), np.empty(2 * len(S)), _SCRATCH.copy())
+    return _tridiagonal_root_trace(*tridiagonal(S), np.empty(2 * len(S)), aligned_empty(_SCRATCH_SHAPE))
 
 # %% ../../nbs/api/03_gaussians/01_bures.ipynb #ca9b7082
 _ROUNDING_SHIFTS = np.array([[-1.0], [0.0], [1.0]]) * np.finfo(float).eps
@@ -172,7 +173,7 @@ def _reflect(A: Floats, corner: int, down: int, across: int, height: int, width:
 
 # %% ../../nbs/api/03_gaussians/01_bures.ipynb #c50bd307
 @jit
-def _in_lanes(stack: Floats, A: Floats, squares: Floats, work: Floats, nodes: Floats, out: Floats) -> None:
+def _in_lanes(stack: Floats, A: Floats, squares: Floats, work: Floats, scratch: Floats, out: Floats) -> None:
     """Write the nuclear norm of each matrix to `out`, taking as many at a time as `A` has lanes."""
     size, height, width = stack.shape
     row = len(A) // height
@@ -190,7 +191,7 @@ def _in_lanes(stack: Floats, A: Floats, squares: Floats, work: Floats, nodes: Fl
             for lane in range(A.shape[1]):
                 squares[lane, step] = work[0, lane] if length else 0.0
         for lane in range(min(A.shape[1], size - start)):
-            out[start + lane] = _bidiagonal_sum(squares[lane], nodes)
+            out[start + lane] = _bidiagonal_sum(squares[lane], scratch)
 
 
 def nuclear_norms(stack: Floats) -> Floats:
@@ -198,7 +199,9 @@ def nuclear_norms(stack: Floats) -> Floats:
     size, height, width = stack.shape
     if height * width > 128**2 or size < 4:
         return np.array([singular_values(matrix).sum() for matrix in stack])
-    entries = vectors(height * (width | 1))  # an odd row length spreads a column over the cache
-    squares, sums = np.empty((entries.shape[1], 2 * min(height, width))), np.empty(size)
-    _in_lanes(stack, entries, squares, vectors(3), _SCRATCH.copy(), sums)
+    entries = aligned_empty(
+        (height * (width | 1), LANES)
+    )  # an odd row length spreads a column over the cache
+    squares, sums = np.empty((LANES, 2 * min(height, width))), np.empty(size)
+    _in_lanes(stack, entries, squares, np.zeros((3, LANES)), aligned_empty(_SCRATCH_SHAPE), sums)
     return sums

@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
-from kwnb._support import Floats, jit, jit_inner, jit_sums, wide_vectors
+from kwnb._support import Floats, aligned_empty, jit, jit_inner, jit_sums, wide_vectors
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #92c25017
 _SERIES = tuple(1 / math.factorial(power) for power in range(14))
@@ -120,12 +120,17 @@ def _from_products(
 @register_jitable
 def radial_gram(X: Floats, Y: Floats, profile: Profile) -> Floats:
     """Return the radial kernel with this profile between each row of X and each row of Y."""
-    out = np.empty((len(X), len(Y)))
+    out = aligned_empty((len(X), len(Y)))
     if X.shape[1] <= FEW_FEATURES:
         gram_by_differences(X, Y.T.copy(), profile, out)
         return out
     centre = X.sum(axis=0) / len(X)
-    left, right, norms_x, norms_y = np.empty(X.shape), np.empty(Y.shape), np.empty(len(X)), np.empty(len(Y))
+    left, right, norms_x, norms_y = (
+        aligned_empty(X.shape),
+        aligned_empty(Y.shape),
+        np.empty(len(X)),
+        np.empty(len(Y)),
+    )
     _subtract(X, centre, left, norms_x)
     _subtract(Y, centre, right, norms_y)
     np.dot(left, right.T, out)

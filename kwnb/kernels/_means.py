@@ -15,7 +15,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kwnb._inputs import Points, Table, aligned
-from kwnb._support import Floats, Indices, blocks, lazy, parallel_map
+from kwnb._support import Floats, Indices, blocks, jit, lazy, parallel_map
 from kwnb.kernels._evaluation import diagonal, gram
 from kwnb.kernels._kernels import Kernel, check_same_kernel, squarable
 from kwnb.kernels._table_kernel import encoded_table
@@ -93,15 +93,19 @@ def centred_if_linear(kernel: Kernel, table: Table) -> Table:
     )
 
 
+@jit
+def _to_squared_distances(K: Floats, norms_x: Floats, norms_y: Floats) -> None:
+    for i, norm in enumerate(norms_x):
+        for j in range(len(norms_y)):
+            squared = norm - 2 * K[i, j] + norms_y[j]
+            K[i, j] = 0.0 if squared < 1e-12 * norm else squared
+
+
 def squared_distances(kernel: Kernel, X: Points, Y: Points) -> Floats:
     """Return the matrix of ‖φ(x) − φ(y)‖², with exactly 0 for points that are equal to rounding."""
     if kernel._is_linear:
         X, Y = X - Y[0], Y - Y[0]  # inner products lose precision far from the origin
-    norms_x, norms_y = diagonal(kernel, X), diagonal(kernel, Y)
-    squared = gram(kernel, X, Y) * -2
-    squared += norms_x[:, None]
-    squared += norms_y
-    squared[squared < 1e-12 * norms_x[:, None]] = 0
+    _to_squared_distances(squared := gram(kernel, X, Y), diagonal(kernel, X), diagonal(kernel, Y))
     return squared
 
 # %% ../../nbs/api/01_kernels/08_means.ipynb #31fc35bd
