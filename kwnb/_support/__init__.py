@@ -39,6 +39,7 @@ from kwnb._support._lapack import (
     singular_values as singular_values,
     solve_lower as solve_lower,
     thin_svd as thin_svd,
+    times_upper as times_upper,
     tridiagonal as tridiagonal,
 )
 from kwnb._support._lazy import lazy as lazy

@@ -78,6 +78,14 @@ def lower_times(L: Floats, B: Floats) -> Floats:
     return B
 
 
+def times_upper(B: Floats, U: Floats) -> Floats:
+    """Overwrite B with B U, for upper-triangular U, and return it."""
+    rows, columns = _checked_shape(B)
+    _checked_shape(U, side=columns, written=False)
+    _blas("dtrmm", b"L", b"L", b"N", b"N", columns, rows, 1.0, U, columns, B, columns)
+    return B
+
+
 def solve_lower(L: Floats, B: Floats, *, transposed: bool = False) -> Floats:
     """Overwrite B with L⁻¹B or L⁻ᵀB, for lower-triangular L, and return it."""
     rows, columns = _checked_shape(B)

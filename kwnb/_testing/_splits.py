@@ -11,9 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kwnb._support import Indices, Mask
+from kwnb._support import Indices, Mask, jit
 
 # %% ../../nbs/api/18_testing/02_splits.ipynb #7b6be1c8
+@jit
+def _mark_subsets(draws: Indices, highest: Indices, marks: Mask) -> None:
+    """Mark a random subset in each row, by Floyd's algorithm. Draw k is uniform from 0 to highest[k]."""
+    for row, mark in enumerate(marks):
+        for k, draw in enumerate(draws[row]):
+            mark[highest[k] if mark[draw] else draw] = True
+
+
 class Splits(NamedTuple):
     """Groups of pooled rows. The smaller sample has the first `n_chosen` of them."""
 
@@ -46,12 +54,9 @@ class Splits(NamedTuple):
             np.random.default_rng([self.seed, numbers.start]),
             np.zeros((len(splits), len(self.sizes)), bool),
         )
-        for mark, split in zip(marks, splits):
-            mark[
-                rng.choice(self.n_free, self.n_chosen, False, shuffle=False)
-                if split
-                else slice(self.n_chosen)
-            ] = True
+        marks[splits == 0, : self.n_chosen] = True
+        others, highest = marks[int(not numbers.start) :], np.arange(self.n_free - self.n_chosen, self.n_free)
+        _mark_subsets(rng.integers(highest + 1, size=(len(others), self.n_chosen)), highest, others)
         return marks
 
 

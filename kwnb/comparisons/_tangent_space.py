@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from kwnb._inputs import Names, Sample, Seed, Table, pooled_subsample, row_ranks
-from kwnb._support import Floats, Indices, parallel_map, parallel_sum
+from kwnb._support import Floats, Indices, jit, mirrored, parallel_map, parallel_sum
 from kwnb.kernels import RBF, Kernel, TableKernel, encoded_table, evenly_spaced_rows, has_means
-from kwnb.landmarks import PrincipalAxes, averaged_centres, rotated_to_principal, spanning_axes
+from kwnb.landmarks import PrincipalAxes, averaged_centres, rotated_to_principal, span_moments, spanning_axes
 
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #c469cd98
 def batches(sizes: Sequence[int], total: int) -> list[slice]:
@@ -42,12 +42,24 @@ def _triangle(variances: Floats) -> tuple[Indices, Indices, Floats]:
     return i, j, np.sqrt(np.where(i == j, 0.5, 1) / (variances[i] + variances[j]))
 
 
+@jit
+def _run_sums(z: Floats, edges: Indices, weights: Floats, sums: Floats) -> None:
+    rank = z.shape[1]
+    for k, total in enumerate(sums):
+        run, entry = z[edges[k] : edges[k + 1]], 0
+        products = np.dot(run.T, run)
+        total[:rank] = np.dot(np.ones(len(run)), run)
+        for i in range(rank):
+            for j in range(i, rank):
+                total[rank + entry], entry = products[i, j] * weights[entry], entry + 1
+
+
 def tangent_sums(z: Floats, variances: Floats, starts: Indices) -> Floats:
     """Sum ψ over each run of rows, from their scores on principal axes of these variances."""
-    i, j, weights = _triangle(variances)
-    upper = i * z.shape[1] + j
-    products = np.array([(run.T @ run).take(upper) for run in np.split(z, starts[1:])]) * weights
-    return np.column_stack([np.add.reduceat(z, starts), products])
+    weights = _triangle(variances)[2]
+    sums = np.empty((len(starts), len(variances) + len(weights)))
+    _run_sums(z, np.append(starts, len(z)), weights, sums)
+    return sums
 
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #d0f05b45
 @dataclass(frozen=True, eq=False)
@@ -102,12 +114,10 @@ def _pooled_moments(axes: PrincipalAxes, samples: Sequence[Sample], weights: Flo
     def sums(batch: Sequence[tuple[int, slice]]) -> Floats:
         points, sizes = _read_batch(samples, batch)
         roots = np.sqrt(weights[[k for k, _ in batch]]).repeat(sizes)
-        rows = np.column_stack([roots, axes.scores(points) * roots[:, None]])
-        return np.asarray(rows.T @ rows)
+        return span_moments(axes, points, roots)
 
-    total = parallel_sum(sums, _packed_chunks(samples), "Fitting")
-    mean = total[0, 1:] / total[0, 0]
-    return mean, total[1:, 1:] / total[0, 0] - np.outer(mean, mean)
+    total = parallel_sum(sums, _packed_chunks(samples), "Fitting") / (weights @ [len(x) for x in samples])
+    return total[0], mirrored(total[1:]) - np.outer(total[0], total[0])
 
 
 def fit_tangent_space(

@@ -6,7 +6,7 @@
 __all__ = ['TwoSampleResult', 'two_sample_test']
 
 # %% ../../nbs/api/09_comparisons/14_two_sample.ipynb #c96138a8
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -24,7 +24,17 @@ from kwnb._inputs import (
     read_indexed_pair,
     read_only,
 )
-from kwnb._support import GREY, Floats, Indices, axes, card, colour, entry_point, lazy, parallel_map
+from kwnb._support import (
+    GREY,
+    Floats,
+    Indices,
+    axes,
+    card,
+    colour,
+    entry_point,
+    lazy,
+    uneven_map,
+)
 from kwnb._testing import (
     check_n_permutations,
     count_at_least,
@@ -195,13 +205,16 @@ class TwoSampleResult(Comparison):
         in_both = np.intersect1d(self._codes[0], self._codes[1]).tolist() if self._names else []
         return {-1: self._pair} | {k: self._pair.subset([own == k for own in self._codes]) for k in in_both}
 
+    def _each_population(self, work: Callable[[int], Any]) -> list[Any]:
+        codes = list(self._parts)[1:]
+        return uneven_map(work, codes, [sum(map(len, self._parts[k].given)) for k in codes], "Populations")
+
     @lazy
     def _of_populations(self) -> dict[int, Evidence]:
-        codes, parts = list(self._parts)[1:], list(self._parts.values())[1:]
-        found = parallel_map(
-            lambda pair: self._row_evidence(pair, self._splits_of(pair)), parts, "Populations"
+        found = self._each_population(
+            lambda k: self._row_evidence(self._parts[k], self._splits_of(self._parts[k]))
         )
-        return {k: part.weighted(1 / len(found), part=k) for k, part in zip(codes, found)}
+        return {k: part.weighted(1 / len(found), part=k) for k, part in zip(list(self._parts)[1:], found)}
 
     @lazy
     def _of_proportions(self) -> list[Evidence]:
@@ -262,10 +275,10 @@ class TwoSampleResult(Comparison):
         n = (
             self._n_permutations if self._statistic else min(self._n_permutations, 49)
         )  # enough for a noise floor
-        found = [
-            self._distances_in(k, statistic, n, np.random.default_rng([self._first.settings.seed, k]))
-            for k in codes
-        ]
+        seed = self._first.settings.seed
+        found = self._each_population(
+            lambda k: self._distances_in(k, statistic, n, np.random.default_rng([seed, k]))
+        )
         tests = (
             map(standardised, found) if self._statistic else (x.best for x in self._of_populations.values())
         )

@@ -17,6 +17,7 @@ from kwnb.landmarks._kernel_pca import (
     axes_from_arrays as axes_from_arrays,
     principal_axes as principal_axes,
     rotated_to_principal as rotated_to_principal,
+    span_moments as span_moments,
     spanning_axes as spanning_axes,
 )
 from kwnb.landmarks._nystrom import Projection as Projection, project as project

@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.cluster.vq import vq
 
 from kwnb._inputs import Points, Table
-from kwnb._support import Floats, blocks, parallel_map
-from kwnb.kernels import Kernel, diagonal, encoded_table, gradients, gram, squarable
+from kwnb._support import Floats, add_square, blocks, parallel_map, times_upper
+from kwnb.kernels import Kernel, centre_columns, diagonal, encoded_table, gradients, gram, squarable
 from kwnb.landmarks._cholesky import nystrom_features
 from kwnb.landmarks._nystrom import Projection, project
 from kwnb.landmarks._stopping import StoppingRule, rule_for_axes
@@ -36,9 +36,9 @@ class PrincipalAxes:
         scores = np.empty((len(X), len(self.variances)))
 
         def fill(rows: slice) -> None:
-            scores[rows] = self._basis_values(X[rows]) @ self.coefficients - self.centre
+            np.subtract(self._basis_values(X[rows]) @ self.coefficients, self.centre, out=scores[rows])
 
-        parallel_map(fill, blocks(len(X), 1024), "Projecting")
+        parallel_map(fill, blocks(len(X), 512), "Projecting")
         return scores
 
     def gradients(self, X: Floats, directions: Floats) -> Floats | None:
@@ -132,6 +132,20 @@ def spanning_axes(kernel: Kernel, centres: Floats) -> PrincipalAxes:
     return axes_from_arrays(
         kernel, basis.points, basis.coefficients(np.eye(size)), features.mean(axis=1), np.zeros(size)
     )
+
+
+def span_moments(span: PrincipalAxes, X: Points, root_weights: Floats) -> Floats:
+    """Return the weighted sum of the scores, above the upper triangle of the sum of their products.
+
+    The coefficients of spanning axes are triangular, which halves the work of the scores.
+    """
+    sums = np.zeros((1 + len(span.centre), len(span.centre)))
+    for rows in blocks(len(X), 512):  # so that they stay in the cache
+        scores = times_upper(span._basis_values(X[rows]), span.coefficients)
+        centre_columns(scores, span.centre, root_weights[rows])
+        sums[0] += root_weights[rows] @ scores
+        add_square(sums[1:], scores, transposed=True)
+    return sums
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #f59d9ff7
 def _eigh_of_unequal_scales(cov: Floats) -> tuple[Floats, Floats]:
