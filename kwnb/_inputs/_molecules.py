@@ -13,7 +13,7 @@ import pandas as pd
 
 from kwnb._inputs._arguments import Names
 from kwnb._inputs._tables import anndata_table, as_sparse, backed_values, check_names, frame_values
-from kwnb._support import Floats, Indices, blocks
+from kwnb._support import Floats, Indices, blocks, parallel_map
 
 # %% ../../nbs/api/15_inputs/08_molecules.ipynb #9732ba4d
 class Molecules(NamedTuple):
@@ -21,9 +21,14 @@ class Molecules(NamedTuple):
     genes: Names
     chosen: Indices  # the genes to test
 
+    def row_sums(self, weights: Floats | None = None) -> Floats:
+        """Sum each row, with these weights for the genes. It takes a few at a time, as SciPy widens a copy."""
+        vector, n = np.ones(len(self.genes)) if weights is None else weights, self.matrix.shape[0]
+        return np.concatenate([[], *parallel_map(lambda rows: self.matrix[rows] @ vector, blocks(n, 2048))])
+
     def totals(self) -> pd.DataFrame:
         """Sum each row. The column is named after the first gene with a missing value, for the error."""
-        totals = self.matrix.sum(axis=1, dtype=float)
+        totals = self.row_sums()
         first = (
             0 if np.isfinite(totals).all() else self.matrix.indices[np.isfinite(self.matrix.data).argmin()]
         )

@@ -24,9 +24,9 @@ from kwnb.comparisons._row_features import N_LANDMARKS, ColumnFeatures, Statisti
 from kwnb.kernels import Kernel
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #27326539
-# Takes some pooled rows, and where each group starts among them. Returns each row's single features, a few
+# Takes some pooled rows, and the matrix that sums each group's. Returns each row's single features, a few
 # columns at a time, and each group's sums of the vectors.
-Features = Callable[[Indices, Indices], tuple[Iterable[Any], list[Floats]]]
+Features = Callable[[Indices, sparse.csr_array], tuple[Iterable[Any], list[Floats]]]
 
 
 class Sums(NamedTuple):
@@ -47,7 +47,7 @@ def _sums(features: Features, splits: Splits, width: int) -> Sums:
     def summed(chunk: slice) -> list[Floats]:
         size, starts = chunk.stop - chunk.start, np.flatnonzero(np.diff(group[chunk], prepend=-1))
         adding = sparse.csr_array((np.ones(size, np.float32), np.arange(size), np.append(starts, size)))
-        singles, vectors = features(splits.rows[chunk], starts)
+        singles, vectors = features(splits.rows[chunk], adding)
         parts = (np.asarray(part, np.float32).reshape(size, part[0].size) for part in singles)
         return [np.hstack([np.vstack([adding @ x, np.einsum("ij,ij->j", x, x)]) for x in parts]), *vectors]
 
@@ -295,7 +295,7 @@ Reader = Callable[[Indices], Points]  # copies some of the pooled rows
 
 def _column_sums(columns: ColumnFeatures, read: Reader, splits: Splits) -> tuple[Sums, list[Statistic]]:
     return _sums(
-        lambda rows, starts: (columns(read(rows)), []), splits, len(columns.statistics) // 2
+        lambda rows, _: (columns(read(rows)), []), splits, len(columns.statistics) // 2
     ), columns.statistics
 
 
@@ -305,7 +305,7 @@ def _whole_row_sums(
     features = WholeRowFeatures(kernel, read(chosen))
     sizes, m = splits.sizes[: splits.n_free], splits.sizes[: splits.n_chosen].sum()
     free = splits._replace(rows=splits.rows[: sizes.sum()], sizes=sizes)
-    sums = _sums(lambda rows, starts: features(read(rows), starts), free, N_LANDMARKS)
+    sums = _sums(lambda rows, adding: features(read(rows), adding), free, N_LANDMARKS)
     singles, *vectors = (
         np.pad(S, [(0, len(splits.sizes) - len(S)), (0, 0)]) for S in (sums.singles, *sums.vectors)
     )
@@ -331,7 +331,7 @@ def row_evidence(
     )
     whole: Reader = (lambda rows: columns.encoded(read(rows))) if columns and kernel._takes_tables else read
     found = [_whole_row_sums(kernel._inner, whole, chosen, splits)]
-    found.append((_sums(lambda rows, starts: ([repeated[rows]], []), splits, 1), [Statistic("repeats")]))
+    found.append((_sums(lambda rows, _: ([repeated[rows]], []), splits, 1), [Statistic("repeats")]))
     parts, named = zip(*found, *([_column_sums(columns, read, splits)] if columns else []))
     sums = Sums(
         np.hstack([part.singles for part in parts]),
@@ -348,8 +348,6 @@ def proportion_evidence(
     codes: Indices, singles: Sequence[Statistic], splits: Splits, n_permutations: int, independent: bool
 ) -> list[Evidence]:
     """Test the proportion of the pooled rows that have each code from 0, unless all rows have one code."""
-    sums = _sums(
-        lambda rows, starts: ([codes[rows, None] == np.arange(len(singles))], []), splits, len(singles)
-    )
+    sums = _sums(lambda rows, _: ([codes[rows, None] == np.arange(len(singles))], []), splits, len(singles))
     sums, varying = _varying(sums, singles, len(codes))
     return [evidence(sums, varying, [], splits, n_permutations, independent)] if varying else []

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.linalg import solve_triangular
 from scipy.special import ndtr
 
@@ -267,12 +268,12 @@ class WholeRowFeatures:
         kept = np.flatnonzero(variances > 1e-7 * variances.sum() + 1e-14)[-N_AXES:]
         self.variances, self.axes = variances[kept], self.wide @ axes[:, kept]
 
-    def __call__(self, points: Points, starts: Indices) -> tuple[list[Floats], list[Floats]]:
-        """Return each row's remoteness, and the sums of the three vectors over each run of rows."""
+    def __call__(self, points: Points, adding: sparse.csr_array) -> tuple[list[Floats], list[Floats]]:
+        """Return each row's remoteness, and the sums of the three vectors over the runs that `adding` adds."""
         K = self.similarity(points, self.landmarks)
         fourth = np.square(K)
         np.square(fourth, out=fourth)
         K -= self.mean
         remoteness = (K.mean(axis=1) / -self.deviation).clip(-5, 5)
-        vectors = [np.add.reduceat(K, starts) @ self.wide, np.add.reduceat(fourth, starts) @ self.narrow]
-        return [remoteness], [*vectors, tangent_sums(K @ self.axes, self.variances, starts)]
+        vectors = [adding @ K @ self.wide, adding @ fourth @ self.narrow]
+        return [remoteness], [*vectors, tangent_sums(K @ self.axes, self.variances, adding.indptr[:-1])]

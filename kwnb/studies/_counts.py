@@ -62,7 +62,7 @@ def principal_components(data: LongTable, molecules: Molecules, seed: int) -> Ta
     """Give each cell's scores, which are not centred."""
     ranks, proportions = _gene_ranks(molecules), _kept_proportions(data)
     weights = np.random.default_rng(0).integers(2**36, size=len(ranks)).astype(float)[ranks]
-    order = np.lexsort(((molecules.matrix @ weights)[data.positions], _groups(data)))
+    order = np.lexsort((molecules.row_sums(weights)[data.positions], _groups(data)))
     depth, chosen = np.median(proportions * data.table.points[:, 0]), np.sort(ranks[molecules.chosen])
 
     def logarithms(task: slice) -> Any:
@@ -119,12 +119,13 @@ def _moments(data: LongTable, molecules: Molecules, depths: Floats) -> list[Any]
 
 
 def pseudobulk(data: LongTable, molecules: Molecules) -> Pseudobulk:
-    depths = molecules.matrix.sum(axis=1, dtype=float)[data.positions]
+    depths = molecules.row_sums()[data.positions]
     groups, sizes, n_labels = _groups(data), data.counts().ravel(), len(data.label_names)
     sums, squares, by_depth = _moments(data, molecules, depths)
-    rates = sums * (1 / np.bincount(groups, depths, len(sizes)).clip(1))[:, None]
-    fitted = rates.power(2) * np.bincount(groups, depths**2, len(sizes))[:, None]
-    labels = np.arange(len(sizes)) % n_labels
+    own = np.arange(len(sizes))  # a diagonal matrix scales rows much sooner than broadcasting does
+    rates = _summing(own, len(own), 1 / np.bincount(groups, depths, len(own)).clip(1)) @ sums
+    fitted = _summing(own, len(own), np.bincount(groups, depths**2, len(own))) @ rates.power(2)
+    labels = own % n_labels
     scatter = _summing(labels, n_labels, sizes / (sizes - 1).clip(1)) @ (
         squares - 2 * rates * by_depth + fitted
     )

@@ -173,11 +173,9 @@ def _metric_function(mixtures: Sequence[Mixture], metric: str) -> tuple[Metric, 
 def _estimates(
     m: int, a: Sequence[Minibatches], b: Sequence[Minibatches], rows: Indices, columns: Indices
 ) -> Floats:
-    def of_pair(k: int) -> Dependence:
-        x, y = a[rows[k]], b[columns[k]]
-        return dependence(x, y, debiased_transport(x, y, m))
-
-    return np.array(parallel_map(of_pair, range(len(rows))))
+    return np.array(
+        [dependence(a[i], b[j], debiased_transport(a[i], b[j], m)) for i, j in zip(rows, columns)]
+    )
 
 # %% ../../nbs/api/10_studies/14_pairwise.ipynb #36c339c3
 Tile: TypeAlias = tuple[Metric, Sequence[Any], Sequence[Any], bool]
@@ -195,7 +193,7 @@ def _tile(tile: Tile) -> Floats:
 
 def _all_tiles(function: Metric, a: Sequence[Any], b: Sequence[Any] | None, out: Floats) -> Floats:
     """Fill `out` with a matrix for each number that the metric gives. Without b, compare a with itself."""
-    side = min(max(round(out[0].size ** 0.25 / 2), 1), 16)
+    side = min(max(round(out[0].size ** 0.5 / 24), 1), 16)
     side = 16 if side > 8 else side  # a full vector of the compiled singular-value loop
     tiles = list(product(blocks(len(a), side), blocks(len(b or a), side)))
     if b is None:  # those on the diagonal are the smallest, so they go last

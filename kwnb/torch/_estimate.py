@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from kwnb._inputs import Sample, Seed, pooled_subsample, row_ranks
-from kwnb._support import Floats, Indices, Progress, blocks, thread_limit
+from kwnb._support import Floats, Indices, Progress, blocks, entry_point, thread_limit
 from kwnb.comparisons import Estimate, Minibatches, block_size_for, estimate_from_ranks
 from kwnb.kernels import (
     Kernel,
@@ -45,9 +45,18 @@ class _DeviceRows:
     def __getitem__(self, index: Any) -> Floats:
         return self.tensor[index].to(self.precision).cpu().numpy()
 
+    def sample(self, as_array: bool) -> Sample:
+        n, numpy_has_type = len(self.tensor), self.tensor.dtype != torch.bfloat16
+        source: Any = self.tensor.numpy(force=True) if as_array and numpy_has_type else self
+        return Sample(source, None, np.arange(n), np.zeros(n, np.intp))
+
     def chunks(self, length: int, values_each: int) -> list[slice]:
         """Cut a job into chunks that suit a CPU's cache, or that keep another device busy."""
         return blocks(length, (2**19 if self.tensor.is_cpu else 2**24) // values_each)
+
+
+def _suits_compiled_loops(x: Tensor, kernel: Kernel | TensorFunction | None) -> bool:
+    return x.is_cpu and (kernel is None or isinstance(kernel, Kernel))
 
 # %% ../../nbs/api/17_torch/05_estimate.ipynb #3e144826
 def _extremes(rows: _DeviceRows, name: str) -> Tensor:
@@ -71,8 +80,7 @@ def _sort_keys(x: Tensor, columns: Sequence[int]) -> Tensor:
     return keys
 
 # %% ../../nbs/api/17_torch/05_estimate.ipynb #53a69c44
-def _row_ranks(x: _DeviceRows, y: _DeviceRows, samples: Sequence[Sample]) -> list[Indices]:
-    extremes = torch.cat([_extremes(x, "x"), _extremes(y, "y")])
+def _row_ranks(x: _DeviceRows, y: _DeviceRows, extremes: Tensor, samples: Sequence[Sample]) -> list[Indices]:
     columns = (extremes.amax(0) - extremes.amin(0)).argsort(stable=True).tolist()
     keys = torch.cat([_sort_keys(side.tensor, columns) for side in (x, y)])
     distinct, ranks = torch.unique(keys, return_inverse=True)
@@ -83,34 +91,38 @@ def _row_ranks(x: _DeviceRows, y: _DeviceRows, samples: Sequence[Sample]) -> lis
     return np.split(ranks.cpu().numpy(), [len(x.tensor)])
 
 # %% ../../nbs/api/17_torch/05_estimate.ipynb #9c2f7755
-def _gathered_costs(distances: TensorFunction, x: Sample, y: Sample, m: int, first_rows: Indices) -> Tensor:
-    """Compute the cost of each pair of minibatches, which start at these two rows of x and of y."""
-    sources = [cast(_DeviceRows, side.source) for side in (x, y)]
-    (_, d), device = sources[0].tensor.shape, sources[0].tensor.device
-    *orders, starts, offsets = (
-        torch.as_tensor(a, device=device) for a in (x.rows, y.rows, first_rows, np.arange(m))
-    )
+def _gathered_costs(
+    distances: TensorFunction,
+    x: _DeviceRows,
+    y: _DeviceRows,
+    m: int,
+    orders: Sequence[Tensor],
+    first_rows: Tensor,
+) -> Tensor:
+    """Compute the cost of each pair of minibatches. Each is m rows of an order, from one of `first_rows`."""
+    offsets, n_pairs = torch.arange(m, device=first_rows.device), first_rows.shape[1]
     chunks, costs = (
-        sources[0].chunks(starts.shape[1], m * (m + d)),
-        starts.new_empty(starts.shape[1], dtype=torch.float64),
+        x.chunks(n_pairs, m * (m + x.tensor.shape[1])),
+        first_rows.new_empty(n_pairs, dtype=torch.float64),
     )
     with Progress("Minibatches", len(chunks)) as progress:
         for done, chunk in enumerate(chunks):
             progress.show(done)
-            a, b = (
-                source.tensor[order[own[chunk, None] + offsets]].to(source.precision)
-                for source, order, own in zip(sources, orders, starts)
-            )
-            costs[chunk] = pair_costs(distances, a, b)[:, 0]
+            i, j = first_rows[:, chunk, None] + offsets
+            a, b = x.tensor[orders[0][i]], y.tensor[orders[1][j]]
+            costs[chunk] = pair_costs(distances, a.to(x.precision), b.to(x.precision))[:, 0]
     return costs
 
 
 class _DeviceMinibatches(Minibatches):
     def _costs(self, other: Minibatches, by_size: Sequence[tuple[int, Indices]]) -> Floats:
         kernel = self.kernel.function if isinstance(self.kernel, _HostKernel) else self.kernel
+        x, y = (cast(_DeviceRows, side.shuffled.source) for side in (self, other))
+        to_device = partial(torch.as_tensor, device=x.tensor.device)
+        orders = [to_device(side.shuffled.rows) for side in (self, other)]
         costs = [
-            _gathered_costs(feature_distances(kernel), self.shuffled, other.shuffled, *task)
-            for task in by_size
+            _gathered_costs(feature_distances(kernel), x, y, m, orders, to_device(rows))
+            for m, rows in by_size
         ]
         if not np.isfinite(values := torch.cat(costs).cpu().numpy()).all():
             raise ValueError(f"{kernel!r} gave NaN or infinity on these rows. Rescale them, or change it.")
@@ -142,6 +154,7 @@ def _warn_of_outliers(rows: _DeviceRows, name: str) -> None:
     warn_of_extreme_entries(some, range(d), lambda row: name)
 
 # %% ../../nbs/api/17_torch/05_estimate.ipynb #7710a121
+@entry_point
 def estimate(
     x: Tensor,
     y: Tensor,
@@ -175,7 +188,7 @@ def estimate(
     See Also
     --------
     loss : The same quantity from fewer pairs of minibatches, with a gradient.
-    kwnb.estimate : It takes labels too, and is the quicker one on a CPU.
+    kwnb.estimate : It takes labels too.
 
     Examples
     --------
@@ -194,11 +207,10 @@ def estimate(
         feature_distances(kernel)  # refuse a wrong one before any work
     m = block_size_for({"x": len(x), "y": len(y)}, block_size, "Gather more points.")
     rows_x, rows_y = _DeviceRows(x.detach(), precision), _DeviceRows(y.detach(), precision)
-    samples = [
-        Sample(cast(Any, rows), None, np.arange(n), np.zeros(n, np.intp))
-        for rows, n in ((rows_x, len(x)), (rows_y, len(y)))
-    ]
-    ranks = _row_ranks(rows_x, rows_y, samples)
+    extremes = torch.cat([_extremes(rows_x, "x"), _extremes(rows_y, "y")])
+    compiled = _suits_compiled_loops(x, kernel)
+    samples = [rows.sample(as_array=compiled) for rows in (rows_x, rows_y)]
+    ranks = row_ranks(samples) if compiled else _row_ranks(rows_x, rows_y, extremes, samples)
     subsample = pooled_subsample(samples, ranks, min(len(x) + len(y), 1000))
     chosen = default_kernel(subsample) if kernel is None else kernel
     on_host = chosen if isinstance(chosen, Kernel) else _HostKernel(chosen, rows_x)
@@ -208,5 +220,7 @@ def estimate(
         _warn_of_outliers(rows_y, "y")
     # These modes hold for one thread only, and a user's function need not be safe on several.
     with torch.no_grad(), without_autocast(x), thread_limit(None if on_host is chosen else 1):
-        found = estimate_from_ranks(samples, ranks, on_host, m, random_state, _DeviceMinibatches)
+        found = estimate_from_ranks(
+            samples, ranks, on_host, m, random_state, Minibatches if compiled else _DeviceMinibatches
+        )
     return replace(found._unless_in_time_order(samples), kernel=cast(Kernel, chosen))

@@ -64,7 +64,7 @@ def profile(call):
 
         return wrapper
 
-    with ExitStack() as stack, _threads.serial_blas(), patch.object(_threads._pools, "cores", 1):
+    with ExitStack() as stack, _threads.thread_limit(1):
         for stage, module, name, count in STAGES:
             stack.enter_context(patch.object(module, name, timed(stage, getattr(module, name), count)))
         start = time.perf_counter()

@@ -144,13 +144,13 @@ def test_intervals_cover_with_enough_populations_for_pilots(spacing):
 
 @pytest.mark.parametrize("moved", [0, 3])
 def test_pilots_skip_most_costs_and_keep_the_estimate(moved, monkeypatch):
-    rng, in_full, cost = np.random.default_rng(0), [], _minibatches.debiased_cost
+    rng, in_full, cost = np.random.default_rng(0), [], _minibatches._debiased
     (X, a), (Y, b) = gated(rng, 3000, rng.dirichlet([9] * 8)), gated(rng, 5000, rng.dirichlet([9] * 7), moved)
-    monkeypatch.setattr(_minibatches, "debiased_cost", lambda *entry: in_full.append(1) or cost(*entry))
+    monkeypatch.setattr(_minibatches, "_debiased", lambda *entry: in_full.append(1) or cost(*entry))
     found = estimate(X, Y, a, b, kernel=RBF(0.02))
     assert len(in_full) < 8 * 7 / 2
     # Limits that no cost is below leave nothing to skip.
-    monkeypatch.setattr(_minibatches, "_pilots", lambda x, i, y, sizes: np.full((2, len(sizes)), -99.0))
+    monkeypatch.setattr(_minibatches, "_pilots", lambda x, y, m: np.full((2, *m.shape), -99.0))
     expected = estimate(X, Y, a, b, kernel=RBF(0.02))
     assert abs(found.squared - expected.squared) < 0.25 * expected.standard_error
     assert found.standard_error == pytest.approx(expected.standard_error, rel=0.1)

@@ -249,11 +249,26 @@ def test_plans_agree_with_a_linear_program(shape):
         assert plan.min() >= 0 and reduced.min() > -1e-12 and abs(reduced[plan > 0]).max() < 1e-12
 
 
-@pytest.mark.parametrize("shape", [(1, 4), (2, 2), (3, 7), (6, 6)])
+@pytest.mark.parametrize("shape", [(1, 4), (2, 2), (3, 7), (6, 6), (25, 20)])
 @pytest.mark.parametrize("n", [5, 1000], ids=["empty populations and ties", "steady weights"])
-def test_the_costs_of_many_plans_that_share_their_cost_matrix(shape, n):
+def test_the_costs_of_many_plans_that_share_their_costs_or_their_weights(shape, n):
     rng = np.random.default_rng(0)
-    P, Q = (rng.multinomial(n, rng.dirichlet([5] * k), 25) / n for k in shape)
-    cost = rng.normal(size=shape).round(1)
-    expected = [linprog(cost.ravel(), A_eq=margins_of(*shape), b_eq=[*p, *q]).fun for p, q in zip(P, Q)]
-    np.testing.assert_allclose(optimal_costs(P, Q, cost), expected, rtol=0, atol=1e-12)
+    P, Q = (rng.multinomial(total, rng.dirichlet([5] * k), 25) for k, total in zip(shape, (n, n + 2)))
+    costs = rng.normal(size=(25, *shape)).round(1)
+
+    def by_linprog(p, q, cost):
+        return linprog(cost.ravel(), A_eq=margins_of(*shape), b_eq=[*p / n, *q / (n + 2)]).fun
+
+    expected = [by_linprog(p, q, costs[0]) for p, q in zip(P, Q)]
+    np.testing.assert_allclose(optimal_costs(P, Q, costs[:1]), expected, rtol=0, atol=1e-12)
+    expected = [by_linprog(P[0], Q[0], cost) for cost in costs]
+    np.testing.assert_allclose(optimal_costs(P[:1], Q[:1], costs), expected, rtol=0, atol=1e-12)
+
+
+def test_many_plans_keep_their_small_costs_beside_a_remote_population():
+    rng = np.random.default_rng(0)
+    (P, Q), near = rng.multinomial(90, [0.25] * 4, (2, 20)), rng.uniform(size=(1, 4, 4))
+    costs = np.pad(near, [(0, 0), (0, 1), (0, 1)], constant_values=1e18)
+    costs[0, 4, 4] = 0
+    found = optimal_costs(*(np.pad(counts, [(0, 0), (0, 1)], constant_values=10) for counts in (P, Q)), costs)
+    np.testing.assert_allclose(found, 0.9 * optimal_costs(P, Q, near), rtol=1e-12)

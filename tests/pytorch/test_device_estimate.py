@@ -10,9 +10,17 @@ from tensors import DEVICES, KERNELS, DeepKernel, LargestAllocation, cauchy, ker
 
 import kwnb
 from kwnb._support import _threads
-from kwnb.torch import estimate
+from kwnb.torch import _estimate, estimate
 from kwnb.torch._costs import feature_distances
 from kwnb.torch._estimate import _DeviceRows, _gathered_costs, _sort_keys
+
+
+@pytest.fixture(autouse=True, params=["as on a CPU", "as on a GPU"])
+def as_on_a_gpu(request, monkeypatch):
+    """Only a GPU takes the device's path with a built-in kernel, so every test also forces it."""
+    if forced := request.param == "as on a GPU":
+        monkeypatch.setattr(_estimate, "_suits_compiled_loops", lambda x, kernel: False)
+    return forced
 
 
 class Cauchy(kwnb.Kernel):
@@ -168,20 +176,21 @@ def test_bad_input_is_named(arguments, error, message):
 def test_the_passes_over_the_rows_read_no_value(kernel):
     """Tensors on the meta device have no values, so any attempt to read one raises."""
     rows = _DeviceRows(torch.empty(640, 3, device="meta"), torch.float32)
-    blocks, pairs = (torch.empty(shape, dtype=torch.long, device="meta") for shape in [(20, 32), (50, 2)])
-    assert _gathered_costs(feature_distances(kernel), rows, rows, blocks, blocks, pairs).shape == (50,)
+    order, pairs = (torch.empty(shape, dtype=torch.long, device="meta") for shape in [(640,), (2, 50)])
+    assert _gathered_costs(feature_distances(kernel), rows, rows, 32, [order, order], pairs).shape == (50,)
     assert _sort_keys(rows.tensor, [2, 0, 1]).is_meta
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kernel, n_rows", [(None, 5000), (kwnb.Linear(), 7000)], ids=repr)
-def test_no_sample_is_copied_whole(kernel, n_rows, monkeypatch):
+def test_no_sample_is_copied_whole(kernel, n_rows, monkeypatch, as_on_a_gpu):
     x, y = torch.randn(2, 20_000, 400, generator=seeded()).half()
     fetched, to_host = [], torch.Tensor.cpu
     monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: fetched.append(tensor.numel()) or to_host(tensor))
     with LargestAllocation(x) as largest:
         estimate(x, y, kernel=kernel, block_size=16)
-    assert 0 < largest.most < x.nbytes / 3 and 0 < sum(fetched) < n_rows * x.shape[1]
+    assert 0 < largest.most < x.nbytes / 3 and sum(fetched) < n_rows * x.shape[1]
+    assert fetched or not as_on_a_gpu
 
 
 def test_a_function_is_not_saved(tmp_path):

@@ -69,9 +69,9 @@ def test_ctrl_c_ends_the_wait_for_a_long_call(ctrl_c):
 
     threading.Thread(target=lambda: started.wait(60) and _thread.interrupt_main()).start()
     with pytest.raises(KeyboardInterrupt):
-        _lapack.interruptible(native, 10**7)
+        _lapack.large_call(native, 10**7)
     assert not ended.is_set()
     release.set()
-    assert _lapack.interruptible(lambda: 7, 10**7) == 7
+    assert _lapack.large_call(lambda: 7, 10**7) == 7
     with pytest.raises(ZeroDivisionError):
-        _lapack.interruptible(lambda: 1 / 0, 10**7)
+        _lapack.large_call(lambda: 1 / 0, 10**7)

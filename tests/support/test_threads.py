@@ -19,8 +19,18 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import kwnb
 from kwnb import RBF, Gaussian, Kernel, Mixture, distance
-from kwnb._support import _progress, _threads, distribute, parallel_map, serial_blas, thread_limit
-from kwnb.gaussians import _feature_costs
+from kwnb._support import (
+    _blas_threads,
+    _lapack,
+    _progress,
+    _threads,
+    distribute,
+    large_call,
+    parallel_map,
+    thread_limit,
+    uneven_map,
+)
+from kwnb._support._blas_threads import serial_blas
 
 
 def job(seed):
@@ -44,7 +54,7 @@ def test_a_forked_child_after_a_call_in_the_parent():
 
 def test_the_number_of_threads_does_not_matter(monkeypatch):
     expected = job(0)
-    monkeypatch.setattr(_threads._pools, "cores", 1)
+    monkeypatch.setattr(_threads, "_cores", lambda: 1)
     assert job(0) == pytest.approx(expected, abs=1e-9)
 
 
@@ -54,7 +64,7 @@ def test_nested_work_is_freed_as_it_ends():
     _threads.parallel_map(lambda _: RBF(1)(X).sum(), range(200))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < (2 + _threads._pools.cores) * 8 * 600**2 + 50e6  # the allowance is for compiling
+    assert peak < (2 + _threads._cores()) * 8 * 600**2 + 50e6  # the allowance is for compiling
 
 
 def test_an_error_in_any_task_reaches_the_caller():
@@ -66,23 +76,24 @@ def test_an_error_in_any_task_reaches_the_caller():
 def test_only_slow_work_shows_progress(monkeypatch, capsys, patience, shown):
     monkeypatch.setattr(_progress, "PATIENCE", patience)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr(_threads._pools, "cores", 1)
+    monkeypatch.setattr(_threads, "_cores", lambda: 1)
     job(0)
     assert ("Components" in capsys.readouterr().err) == shown
 
 
-@pytest.mark.parametrize("n, threads", [(100, 1), (600, 2)])
+@pytest.mark.parametrize("n, threads", [(100, 1), (750, 2)])
 def test_only_a_large_lone_cost_wakes_blas_threads(n, threads, monkeypatch):
-    seen, cost = set(), _feature_costs.feature_cost
+    seen, routine = set(), _lapack._routine
 
-    def watched(*arguments):
-        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
-        return cost(*arguments)
+    def watched(*name):
+        return lambda *arguments: (seen.update(blas_threads()), routine(*name)(*arguments))
 
-    monkeypatch.setattr(_feature_costs, "feature_cost", watched)
     samples = np.random.default_rng(0).normal(size=(2, n, 3))
+    a, b = (Gaussian.from_samples(X, kernel=RBF(1), tol=0) for X in samples)
+    monkeypatch.setattr(_lapack, "_routine", watched)
+    monkeypatch.setattr(_threads, "_default_threads", lambda: 2)
     with threadpool_limits(2):
-        distance(*(Gaussian.from_samples(X, kernel=RBF(1), tol=0) for X in samples))
+        distance(a, b)
     assert seen == {threads}
 
 
@@ -93,7 +104,7 @@ def blas_threads():
 @pytest.fixture
 def four_cores(monkeypatch):
     """Whatever the machine and its environment."""
-    monkeypatch.setattr(_threads._pools, "cores", 4)
+    monkeypatch.setattr(_threads, "_cores", lambda: 4)
     for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
         monkeypatch.delenv(variable, raising=False)
     with threadpool_limits(4):
@@ -114,10 +125,10 @@ class Census:
 
 
 def nested_work(expected):
-    """How many threads ran it, and how many BLAS had for a lone task."""
+    """How many threads ran it, and how many BLAS had for a large call."""
     census = Census(expected)
     parallel_map(lambda _: parallel_map(census, range(8)), range(8))
-    return len(census.threads), max(parallel_map(lambda _: blas_threads(), [0])[0])
+    return len(census.threads), max(large_call(blas_threads, 2**20))
 
 
 LIMITS = {
@@ -138,24 +149,48 @@ LIMITS = {
 def test_each_limit_caps_the_pool_and_blas(limit, n, four_cores):
     with LIMITS[limit](n):
         ours, blas = nested_work(n)
-    assert ours == n and blas <= n
+    assert ours == blas == n
     assert nested_work(4) == (4, 4)
 
 
-def test_inner_work_stays_on_its_thread_while_outer_tasks_wait(four_cores, monkeypatch):
-    shared, run = [], _threads._run
-    monkeypatch.setattr(_threads, "_run", lambda group, bar: (shared.append(group.tasks[0]), run(group, bar)))
-    with thread_limit(1):
-        assert parallel_map(lambda k: parallel_map(abs, [k, -k]), range(1, 6)) == [
-            [k, k] for k in range(1, 6)
-        ]
-    assert shared == [1, 5]  # the outer tasks, and the inner ones of the last
+def test_work_inside_a_task_stays_on_its_thread_and_does_not_wake_blas(four_cores):
+    def task(_):
+        inner = parallel_map(lambda _: time.sleep(0.002) or threading.get_ident(), range(20))
+        return set(inner) == {threading.get_ident()}, large_call(blas_threads, 2**20)
+
+    assert parallel_map(task, range(2)) == [(True, {1})] * 2
 
 
-def test_idle_threads_join_the_inner_work_of_a_few_tasks(four_cores):
+def test_a_lone_task_passes_the_threads_to_its_own_loop(four_cores):
     census = Census(4)
-    parallel_map(lambda _: parallel_map(census, range(50)), range(2))
+    parallel_map(lambda _: parallel_map(census, range(50)), range(1))
     assert len(census.threads) == 4
+
+
+@pytest.mark.parametrize(
+    "n_rows, expected",
+    [
+        ([10**5, 10**6, 10, 10], [4, 4, 1, 1]),
+        ([10**6] * 4, [1] * 4),
+        ([1000, 10, 10], [1] * 3),
+    ],
+    ids=["two that dwarf the rest", "equal ones", "too few rows to divide"],
+)
+def test_only_a_task_with_much_of_the_work_goes_alone(n_rows, expected, four_cores):
+    def task(k):
+        with thread_limit(None) as threads:
+            return k, threads
+
+    assert uneven_map(task, range(len(n_rows)), n_rows, "Tasks") == list(enumerate(expected))
+
+
+def test_a_large_call_leaves_blas_held_while_another_call_relies_on_it(four_cores):
+    with ThreadPoolExecutor(1) as other, thread_limit(None):
+        other.submit((held := serial_blas()).__enter__).result()
+        during = large_call(blas_threads, 2**20)
+        other.submit(held.__exit__, *NO_ERROR).result()
+        assert (during, large_call(blas_threads, 2**20), blas_threads()) == ({1}, {4}, {1})
+    assert blas_threads() == {4}
 
 
 def test_a_sum_is_taken_in_order_whichever_task_ends_first(four_cores):
@@ -177,7 +212,7 @@ def test_a_sum_does_not_keep_its_terms():
 @pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
 def test_the_environment_caps_the_pool(variable, four_cores, monkeypatch):
     monkeypatch.setenv(variable, "2")
-    assert nested_work(2)[0] == 2
+    assert nested_work(2) == (2, 2)
 
 
 def test_n_jobs_overrides_the_surroundings_but_not_an_outer_n_jobs(four_cores):
@@ -185,6 +220,9 @@ def test_n_jobs_overrides_the_surroundings_but_not_an_outer_n_jobs(four_cores):
         assert nested_work(3) == (3, 1)
     with thread_limit(2), thread_limit(-1):
         assert nested_work(2)[0] == 2
+
+
+NO_ERROR = None, None, None
 
 
 def test_a_second_thread_can_hold_blas_after_the_first():
@@ -197,14 +235,16 @@ def test_a_second_thread_can_hold_blas_after_the_first():
         assert [held(), pool.submit(held).result(), held()] == [{1}] * 3
         assert blas_threads() == before
         first, second = serial_blas(), serial_blas()
-        first.__enter__(), pool.submit(second.__enter__).result(), first.__exit__()
+        first.__enter__(), pool.submit(second.__enter__).result(), first.__exit__(*NO_ERROR)
         assert pool.submit(blas_threads).result() == {1}
-        pool.submit(second.__exit__).result()  # so the thread that restores is not the one that lowered
+        pool.submit(
+            second.__exit__, *NO_ERROR
+        ).result()  # so the thread that restores is not the one that lowered
         assert blas_threads() == before
 
 
 def test_a_limit_that_another_thread_holds_caps_the_total_and_is_not_restored(monkeypatch):
-    monkeypatch.setattr(_threads._pools, "cores", 4)
+    monkeypatch.setattr(_threads, "_cores", lambda: 4)
     before, seen = blas_threads(), set()
 
     def task(_):
@@ -220,9 +260,9 @@ def test_a_limit_that_another_thread_holds_caps_the_total_and_is_not_restored(mo
             other.submit(held.__enter__).result()
             lowered = blas_threads() == {1}  # as before threadpoolctl 3.8, where the last change holds
             if lowered:
-                other.submit(held.__exit__).result()
+                other.submit(held.__exit__, *NO_ERROR).result()
         if not lowered:
-            other.submit(held.__exit__).result()
+            other.submit(held.__exit__, *NO_ERROR).result()
     assert blas_threads() == before
 
 
@@ -238,9 +278,9 @@ class PerThreadBlas(threading.local):
 
 def test_a_blas_with_a_limit_for_each_thread(monkeypatch, four_cores):
     blas, meeting = PerThreadBlas(), threading.Barrier(4, timeout=60)
-    monkeypatch.setattr(_threads, "_libraries", lambda: [blas])
+    monkeypatch.setattr(_blas_threads, "_libraries", lambda: [blas])
     assert parallel_map(lambda _: (meeting.wait(), blas.threads)[1], range(4)) == [1] * 4
-    afterwards = [_threads._pools.pool(3).submit(lambda: blas.threads) for _ in range(9)]
+    afterwards = [_threads._pool(3).submit(lambda: blas.threads) for _ in range(9)]
     assert {blas.threads, *(future.result() for future in afterwards)} == {8}
 
 
@@ -253,8 +293,9 @@ def where(task):
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_configured_backend_runs_the_tasks_on_one_thread_each(backend):
     with joblib.parallel_config(backend, n_jobs=2):
-        order, processes, threads = zip(*distribute(where, [(k,) for k in range(5)], None))
-        assert distribute(where, [(0,), (1,)], 1) == [(k, os.getpid(), (1, 1)) for k in range(2)]
+        order, processes, threads = zip(*distribute(where, [(k,) for k in range(5)]))
+        with thread_limit(1):
+            assert distribute(where, [(0,), (1,)]) == [(k, os.getpid(), (1, 1)) for k in range(2)]
     assert order == (0, 1, 2, 3, 4) and os.getpid() not in processes and set(threads) == {(1, 1)}
 
 
@@ -273,7 +314,7 @@ def test_a_configured_backend_runs_the_tasks_on_one_thread_each(backend):
 )
 def test_otherwise_tasks_run_on_threads(config, n, four_cores):
     with joblib.parallel_config(**config):
-        distribute(census := Census(n), range(64), None)
+        distribute(census := Census(n), range(64))
     assert len(census.threads) == n
 
 
@@ -368,7 +409,9 @@ class Watched(Kernel):
         self.seen = set()
 
     def __call__(self, X, Y=None):
-        self.seen.add((threading.get_ident(), *(blas.get_num_threads() for blas in _threads._libraries())))
+        self.seen.add(
+            (threading.get_ident(), *(blas.get_num_threads() for blas in _blas_threads._libraries()))
+        )
         time.sleep(0.001)
         return RBF(0.2)(X, Y)
 
@@ -399,11 +442,17 @@ WITHOUT_N_JOBS = {
 
 
 @pytest.mark.parametrize("name", WITHOUT_N_JOBS)
-def test_joblibs_limit_reaches_blas_outside_the_pool(name, four_cores):
+def test_joblibs_limit_reaches_calls_without_n_jobs(name, four_cores):
     kernel = Watched()
     with joblib.parallel_config(n_jobs=1):
         WITHOUT_N_JOBS[name](kernel, SAMPLES)
-    assert kernel.seen == {(threading.get_ident(), *[1] * len(_threads._libraries()))}
+    assert kernel.seen == {(threading.get_ident(), *[1] * len(_blas_threads._libraries()))}
+
+
+@pytest.mark.parametrize("name", WITHOUT_N_JOBS)
+def test_blas_is_held_throughout_a_public_call(name, four_cores):
+    WITHOUT_N_JOBS[name](kernel := Watched(), SAMPLES)
+    assert {n for _, *limits in kernel.seen for n in limits} == {1} and blas_threads() == {4}
 
 
 def two_sample_work(kernel, samples, n_jobs):
@@ -446,7 +495,7 @@ def test_a_limit_of_one_keeps_public_calls_on_the_callers_thread(name, limit, fo
     kernel = Watched()
     with nullcontext() if limit == "n_jobs" else LIMITS[limit](1):
         found = WITH_N_JOBS[name](kernel, SAMPLES, 1 if limit == "n_jobs" else None)
-    assert kernel.seen == {(threading.get_ident(), *[1] * len(_threads._libraries()))}
+    assert kernel.seen == {(threading.get_ident(), *[1] * len(_blas_threads._libraries()))}
     np.testing.assert_allclose(found, WITH_N_JOBS[name](Watched(), SAMPLES, None), atol=1e-7)
 
 
