@@ -22,7 +22,7 @@ class Molecules(NamedTuple):
     chosen: Indices  # the genes to test
 
     def row_sums(self, weights: Floats | None = None) -> Floats:
-        """Sum each row, with these weights for the genes. It takes a few at a time, as SciPy widens a copy."""
+        """Sum each row, with these weights for the genes."""
         vector, n = np.ones(len(self.genes)) if weights is None else weights, self.matrix.shape[0]
         return np.concatenate([[], *parallel_map(lambda rows: self.matrix[rows] @ vector, blocks(n, 2048))])
 

@@ -28,7 +28,7 @@ from kwnb._support import (
     warn,
     wide_vectors,
 )
-from kwnb.distances import exact_plan, optimal_costs
+from kwnb.distances import counted_plan, exact_plan, optimal_costs
 from kwnb.gaussians import nuclear_norms
 from kwnb.kernels import Kernel, diagonal, gram, jit_for_radial, squarable
 
@@ -88,7 +88,7 @@ def _costs(kernel: Kernel, X: Points, Y: Points, m: int, pairs: Indices, means_o
         X, Y = X - (centre := squarable(X).mean(axis=0)), Y - centre
     moments_x, moments_y = (diagonal(kernel, Z).reshape(-1, m).sum(axis=1) / m for Z in (X, Y))
     tiles, cross_terms = aligned_empty((len(pairs), m, m)), np.empty(len(pairs))
-    _fill_tiles(kernel, X, Y, pairs, (2**6 if kernel._compiled else 2**15) // m**2, tiles, cross_terms)
+    _fill_tiles(kernel, X, Y, pairs, (2**6 if kernel._compiled else 2**14) // m**2, tiles, cross_terms)
     if m > 1 and not means_only:
         cross_terms += nuclear_norms(tiles) / m
     return np.asarray(moments_x[pairs[:, 0]] + moments_y[pairs[:, 1]] - 2 * cross_terms)
@@ -156,7 +156,7 @@ class Pairing(NamedTuple):
 
 @jit
 def _circulant(pairings: Indices, numbers: Indices, first_rows: Indices) -> None:
-    """Fill a column for each pair, with its minibatches' numbers in their populations and their first rows."""
+    """Fill a column for each pair, with the numbers of its two minibatches and their first rows."""
     k = 0
     for m, start_x, n_x, start_y, n_y, width, shift in pairings:
         most, fewest = max(n_x, n_y), min(n_x, n_y)
@@ -297,7 +297,7 @@ def _debiased(pairs: MinibatchPairs, m: int, in_x: MeanCost | None, in_y: MeanCo
 def debiased_costs(
     x: Minibatches, y: Minibatches, wanted: Sequence[tuple[int, int, int, int]]
 ) -> list[DebiasedCost]:
-    """For each (i, j, m, target), estimate D_m from population i of x to j of y, by at least `target` pairs."""
+    """For each (i, j, m, target), estimate D_m from population i of x to j of y, aiming at `target` pairs."""
     pairings = []
     for i, j, m, target in wanted:
         n_x, n_y = int(x.sizes[i]) // m, int(y.sizes[j]) // m
@@ -312,10 +312,6 @@ def difference_error(a: DebiasedCost, b: DebiasedCost) -> tuple[float, float]:
     halves = [cost.between.noise / (2 * cost.between.n_pairs) for cost in (a, b)]
     variances = [_effect_variance(a.between, b.between) + sum(halves), a.variances[1], b.variances[1]]
     return satterthwaite(np.array(variances), np.array([*a.n_minibatches, b.n_minibatches[1]]))
-
-# %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #ff30bfd3
-def _plan(sizes_x: Indices, sizes_y: Indices, costs: Floats) -> Floats:
-    return exact_plan(sizes_x / sizes_x.sum(), sizes_y / sizes_y.sum(), costs - costs.min()).plan
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #75dac3df
 def _pilots(x: Minibatches, y: Minibatches, m: Indices) -> Floats:
@@ -350,7 +346,7 @@ def _plan_and_costs(
         requests = [(*entry, int(m[entry]), 0 if limits[entry] > 0 else TARGET_PAIRS) for entry in wanted]
         for entry, cost in zip(wanted, debiased_costs(x, y, requests)):
             found[entry], costs[entry], limits[entry] = cost, cost.value, cost.value
-        plan = _plan(x.sizes, y.sizes, limits)
+        plan = counted_plan(x.sizes, y.sizes, limits)
         if not (wanted := [entry for entry in entries if plan[entry] and entry not in found]):
             return plan, costs, found
 

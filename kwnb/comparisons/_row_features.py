@@ -269,7 +269,7 @@ class WholeRowFeatures:
         self.variances, self.axes = variances[kept], self.wide @ axes[:, kept]
 
     def __call__(self, points: Points, adding: sparse.csr_array) -> tuple[list[Floats], list[Floats]]:
-        """Return each row's remoteness, and the sums of the three vectors over the runs that `adding` adds."""
+        """Return each row's remoteness, and the three vectors' sums over the runs that `adding` adds."""
         K = self.similarity(points, self.landmarks)
         fourth = np.square(K)
         np.square(fourth, out=fourth)

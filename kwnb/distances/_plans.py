@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from kwnb._support import Floats, Indices, Mask, jit, jit_inner, warn
+from kwnb._support import Floats, Indices, Mask, blocks, jit, jit_inner, parallel_map, warn
 from kwnb.gaussians import Pairs, all_pairs
 from kwnb.mixtures import Mixture
 
@@ -114,7 +114,9 @@ def _cheapest_path(
 
 
 @jit
-def _fill_plan(supply: Indices, room: Indices, cost: Floats, plan: Indices) -> None:
+def counted_plan(p: Indices, q: Indices, cost: Floats) -> Floats:
+    """Find the cheapest plan between the proportions of two vectors of counts. Costs may be negative."""
+    supply, room, plan = p * q.sum(), q * p.sum(), np.zeros(cost.shape, np.int64)
     potentials, path = np.zeros(len(room)), np.zeros((2, len(room)), np.intp)
     for row, left in enumerate(supply):
         while left:
@@ -127,21 +129,25 @@ def _fill_plan(supply: Indices, room: Indices, cost: Floats, plan: Indices) -> N
                 plan[path[0, j], j] += mass
                 plan[path[0, j], path[1, j]] -= mass * (path[1, j] >= 0)
                 j = path[1, j]
+    return np.asarray(plan / supply.sum())
 
 
 @jit
+def _optimal_costs(P: Indices, Q: Indices, costs: Floats, start: int, stop: int) -> Floats:
+    found = np.empty(stop - start)
+    for k in range(start, stop):
+        cost = costs[k % len(costs)]
+        found[k - start] = (counted_plan(P[k % len(P)], Q[k % len(Q)], cost) * cost).sum()
+    return found
+
+
 def optimal_costs(P: Indices, Q: Indices, costs: Floats) -> Floats:
     """Return the optimal cost from each row of counts in P to that in Q, under that matrix of `costs`.
 
-    An argument that has a single row or matrix uses it for all. Costs may be negative.
+    An argument that has a single row or matrix uses it for all.
     """
-    found = np.zeros(max(len(P), len(costs)))
-    for k in range(len(found)):
-        p, q, cost = P[k % len(P)], Q[k % len(Q)], costs[k % len(costs)]
-        plan = np.zeros(cost.shape, np.int64)
-        _fill_plan(p * q.sum(), q * p.sum(), cost, plan)
-        found[k] = (plan * cost).sum() / (p.sum() * q.sum())
-    return found
+    runs = blocks(max(len(P), len(costs)), 2**16 // costs[0].size)
+    return np.concatenate(parallel_map(lambda run: _optimal_costs(P, Q, costs, run.start, run.stop), runs))
 
 # %% ../../nbs/api/05_distances/01_plans.ipynb #697c40cc
 def _rebalanced(plan: Floats, p: Floats, q: Floats) -> Floats:

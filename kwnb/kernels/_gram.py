@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
-from kwnb._support import Floats, aligned_empty, jit, jit_inner, jit_sums, wide_vectors
+from kwnb._support import Floats, aligned_empty, blocks, jit, jit_inner, jit_sums, parallel_map, wide_vectors
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #92c25017
 _SERIES = tuple(1 / math.factorial(power) for power in range(14))
@@ -118,23 +118,30 @@ def _from_products(
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #14541c45
 @register_jitable
-def radial_gram(X: Floats, Y: Floats, profile: Profile) -> Floats:
-    """Return the radial kernel with this profile between each row of X and each row of Y."""
-    out = aligned_empty((len(X), len(Y)))
+def _fill(X: Floats, Y: Floats, profile: Profile, out: Floats) -> Floats:
     if X.shape[1] <= FEW_FEATURES:
         gram_by_differences(X, Y.T.copy(), profile, out)
         return out
-    centre = X.sum(axis=0) / len(X)
-    left, right, norms_x, norms_y = (
-        aligned_empty(X.shape),
-        aligned_empty(Y.shape),
-        np.empty(len(X)),
-        np.empty(len(Y)),
-    )
+    centre, norms_x, norms_y = X.sum(axis=0) / len(X), np.empty(len(X)), np.empty(len(Y))
+    left, right = aligned_empty(X.shape), aligned_empty(Y.shape)
     _subtract(X, centre, left, norms_x)
     _subtract(Y, centre, right, norms_y)
-    np.dot(left, right.T, out)
-    _from_products(X, Y, norms_x, norms_y, profile, out)
+    _from_products(X, Y, norms_x, norms_y, profile, np.dot(left, right.T, out))
+    return out
+
+
+@register_jitable
+def radial_gram(X: Floats, Y: Floats, profile: Profile) -> Floats:
+    """Return the radial kernel with this profile between each row of X and each row of Y."""
+    return _fill(X, Y, profile, aligned_empty((len(X), len(Y))))
+
+
+def radial_gram_in_strips(X: Floats, Y: Floats, profile: Profile) -> Floats:
+    """Do the same on all the threads, where the matrix is itself the job."""
+    out = aligned_empty((len(X), len(Y)))
+    parallel_map(
+        lambda rows: _fill(X[rows], Y, profile, out[rows]), blocks(len(X), max(256, 2**18 // len(Y)))
+    )
     return out
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #d3a4e3e5

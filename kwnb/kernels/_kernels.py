@@ -25,8 +25,8 @@ from kwnb._inputs import (
     read_samples,
     stacked,
 )
-from kwnb._support import Floats, blocks, entry_point, parallel_map
-from kwnb.kernels._gram import Profile, radial_gram
+from kwnb._support import Floats, entry_point, large_call
+from kwnb.kernels._gram import Profile, radial_gram, radial_gram_in_strips
 from kwnb.kernels._scales import median_gamma
 
 # %% ../../nbs/api/01_kernels/01_kernels.ipynb #db1bb5c9
@@ -139,14 +139,7 @@ class _OnVectors(Kernel):
     @entry_point
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         x, y = [read_sample(X)] * 2 if Y is None else read_pair(X, Y, nan_policy="raise")
-        return self._gram_in_strips(x.table.points, y.table.points)
-
-    def _gram_in_strips(self, X: Floats, Y: Floats) -> Floats:
-        K = np.empty((len(X), len(Y)))
-        parallel_map(
-            lambda rows: np.copyto(K[rows], self._gram(X[rows], Y)), blocks(len(X), max(256, 2**18 // len(Y)))
-        )
-        return K
+        return self._large_gram(x.table.points, y.table.points)
 
     def diag(self, X: Any) -> Floats:
         return self._diag(read_sample(X).table.points)
@@ -156,6 +149,10 @@ class _OnVectors(Kernel):
 
     @abstractmethod
     def _diag(self, X: Floats) -> Floats: ...
+
+    def _large_gram(self, X: Floats, Y: Floats) -> Floats:
+        """Do as `_gram` does, on all the threads."""
+        return large_call(lambda: self._gram(X, Y), len(X) * len(Y))
 
     def _store(self, **checked: float) -> None:
         """Replace attributes by their validated values, even in a frozen dataclass."""
@@ -176,6 +173,9 @@ class Radial(_OnVectors):
 
     def _gram(self, X: Floats, Y: Floats) -> Floats:
         return radial_gram(X, Y, self._profile())
+
+    def _large_gram(self, X: Floats, Y: Floats) -> Floats:
+        return radial_gram_in_strips(X, Y, self._profile())
 
     def _diag(self, X: Floats) -> Floats:
         return np.ones(len(X))

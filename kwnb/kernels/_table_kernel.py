@@ -34,8 +34,8 @@ from kwnb._inputs import (
 )
 from kwnb._support import Floats, Indices, entry_point
 from kwnb.kernels._encoding import Column, Encoding, check_levels, counters, encoding_of, not_categories
-from kwnb.kernels._gram import Profile
-from kwnb.kernels._kernels import RBF, Kernel, Radial
+from kwnb.kernels._gram import Profile, radial_gram_in_strips
+from kwnb.kernels._kernels import Kernel, Radial
 from kwnb.kernels._scales import column_ranges, median_gamma
 
 # %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #3b8abb3e
@@ -111,7 +111,7 @@ class TableKernel(Radial):
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         x, y = self._read(X, "X"), self._read(X if Y is None else Y, "Y")
         used = x.any(axis=0) | y.any(axis=0) | (np.arange(x.shape[1]) == 0)  # most indicators are 0
-        return RBF(self.gamma)._gram_in_strips(x.compress(used, axis=1), y.compress(used, axis=1))
+        return radial_gram_in_strips(x.compress(used, axis=1), y.compress(used, axis=1), self._profile())
 
     def diag(self, X: Any) -> Floats:
         return np.ones(len(self._read(X, "X")))
