@@ -10,7 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial, wraps
 from inspect import isfunction
 from numbers import Integral
@@ -79,7 +79,8 @@ def thread_limit(n_jobs: int | None) -> Iterator[int]:
 def _limited(function: Function) -> Function:
     @wraps(function)
     def limited(*args: Any, **kwargs: Any) -> Any:
-        with thread_limit(kwargs.get("n_jobs", getattr(args[0], "_n_jobs", None) if args else None)):
+        n_jobs = kwargs.get("n_jobs", getattr(args[0], "_n_jobs", None) if args else None)
+        with nullcontext() if _call.threads and n_jobs is None else thread_limit(n_jobs):
             return function(*args, **kwargs)
 
     return cast(Function, limited)
@@ -150,14 +151,16 @@ def parallel_map(
     work: Callable[[Task], Result], tasks: Sequence[Task], title: str | None = None
 ) -> list[Result]:
     """Return `[work(task) for task in tasks]`, using as many threads as are allowed."""
-    with thread_limit(None) as threads, Progress(title if len(tasks) > 1 else None, len(tasks)) as progress:
-        if min(threads, len(tasks)) > 1:
-            return _on_threads(work, tasks, threads, progress)
-        results: list[Result] = []
+    if _call.threads is None:  # as when a plain property of a result computes
+        return _limited(parallel_map)(work, tasks, title)
+    results: list[Result] = []
+    with Progress(title if len(tasks) > 1 else None, len(tasks)) as progress:
+        if min(_call.threads, len(tasks)) > 1:
+            return _on_threads(work, tasks, _call.threads, progress)
         for task in tasks:
             progress.show(len(results))
             results.append(work(task))
-        return results
+    return results
 
 # %% ../../nbs/api/16_support/07_threads.ipynb #608ecf86
 MANY_ROWS = 2**16  # eight chunks or more, in the loops over rows
@@ -169,9 +172,8 @@ def uneven_map(
     """Do as `parallel_map` does, for tasks that have these numbers of rows."""
     order, found = sorted(range(len(tasks)), key=lambda k: -n_rows[k]), {}
     with thread_limit(None) as threads:
-        while order and n_rows[order[0]] > max(
-            sum(n_rows[k] for k in order) * (1 + 3 / threads) / 4, MANY_ROWS
-        ):
+        share = sum(n_rows) / threads
+        while order and n_rows[order[0]] >= max(share, MANY_ROWS):
             largest = order.pop(0)
             found[largest] = work(tasks[largest])
         found.update(zip(order, parallel_map(work, [tasks[k] for k in order], title)))

@@ -88,7 +88,7 @@ def _costs(kernel: Kernel, X: Points, Y: Points, m: int, pairs: Indices, means_o
         X, Y = X - (centre := squarable(X).mean(axis=0)), Y - centre
     moments_x, moments_y = (diagonal(kernel, Z).reshape(-1, m).sum(axis=1) / m for Z in (X, Y))
     tiles, cross_terms = aligned_empty((len(pairs), m, m)), np.empty(len(pairs))
-    _fill_tiles(kernel, X, Y, pairs, (2**6 if kernel._compiled else 2**14) // m**2, tiles, cross_terms)
+    _fill_tiles(kernel, X, Y, pairs, (2**6 if kernel._compiled else 3 * 2**12) // m**2, tiles, cross_terms)
     if m > 1 and not means_only:
         cross_terms += nuclear_norms(tiles) / m
     return np.asarray(moments_x[pairs[:, 0]] + moments_y[pairs[:, 1]] - 2 * cross_terms)

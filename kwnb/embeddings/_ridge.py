@@ -20,6 +20,7 @@ from kwnb._support import (
     MAX_DENSE,
     Floats,
     blocks,
+    large_call,
     parallel_map,
     parallel_sum,
     solve_lower,
@@ -161,7 +162,9 @@ def _penalised_cholesky(matrix: Floats, penalty: float) -> tuple[Floats, bool]:
     """Factor matrix + penalty × I, overwriting the matrix."""
     matrix[np.diag_indices_from(matrix)] += penalty
     try:
-        factor: tuple[Floats, bool] = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        factor: tuple[Floats, bool] = large_call(
+            lambda: cho_factor(matrix.T, overwrite_a=True, check_finite=False), matrix.size
+        )
     except np.linalg.LinAlgError:
         raise ValueError(
             "The regularised Gram matrix is not positive definite. Raise regularization, and check that "

@@ -34,7 +34,7 @@ from kwnb._support import (
 )
 from kwnb.gaussians._bures import cross_term, entropic_bias, subtract_cross_term
 from kwnb.gaussians._summary import CommonBasis, Pairs, cross_svd
-from kwnb.kernels import Kernel, Linear, MeanElement, mean_element, squarable
+from kwnb.kernels import Kernel, Linear, MeanElement, centre_columns, mean_element, squarable
 
 # %% ../../nbs/api/03_gaussians/03_coordinates.ipynb #7253cc68
 @dataclass(frozen=True, eq=False)
@@ -158,15 +158,14 @@ def from_factor(mean: Floats, factor: Floats, columns: Names | None) -> Coordina
 def _by_cholesky(points: Floats, weights: Floats, origin: Floats) -> tuple[Floats, Floats] | None:
     """Return the mean and a factor, or None if some column is nearly a combination of the others."""
     n, d = points.shape
-    centre = sum(weights[rows] @ (points[rows] - origin) for rows in blocks(n, 2**16 // d))
+    centre = parallel_sum(lambda rows: weights[rows] @ (points[rows] - origin), blocks(n, 2**17 // d))
 
     def square(part: slice) -> Floats:
         total, buffer = np.zeros((d, d)), np.empty((768, d))
         for rows in blocks(part.stop - part.start, len(buffer)):
             checkpoint()
             block = np.subtract(points[part][rows], origin, out=buffer[: rows.stop - rows.start])
-            block -= centre
-            block *= np.sqrt(weights[part][rows, None])
+            centre_columns(block, centre, np.sqrt(weights[part][rows]))
             add_square(total, block, transposed=True)
         return total
 

@@ -140,7 +140,7 @@ def span_moments(span: PrincipalAxes, X: Points, root_weights: Floats) -> Floats
     The coefficients of spanning axes are triangular, which halves the work of the scores.
     """
     sums = np.zeros((1 + len(span.centre), len(span.centre)))
-    for rows in blocks(len(X), 512):  # so that they stay in the cache
+    for rows in blocks(len(X), 1024):
         scores = times_upper(span._basis_values(X[rows]), span.coefficients)
         centre_columns(scores, span.centre, root_weights[rows])
         sums[0] += root_weights[rows] @ scores

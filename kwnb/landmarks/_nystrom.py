@@ -49,7 +49,7 @@ class Projection:
 
 # %% ../../nbs/api/02_landmarks/03_nystrom.ipynb #3478b8fc
 def _block_size(rank: int) -> int:
-    return max(512, 2**17 // rank)
+    return max(512, 2**17 // rank // 64 * 64)  # a whole number of cache lines
 
 
 def _accumulate_moments(
@@ -73,14 +73,17 @@ def _accumulate_moments(
 
 # %% ../../nbs/api/02_landmarks/03_nystrom.ipynb #139a632e
 def _project_all(
-    basis: Basis, points: Points, weights: Floats, second_moment: float, allowed: float
+    basis: Basis,
+    points: Points,
+    weights: Floats,
+    few: tuple[Points, Floats],
+    second_moment: float,
+    allowed: float,
 ) -> Projection:
-    """Return the moments of all the points in this basis."""
-    whitener = basis.whitener()
-    rows, subsample_weights = _subsample(weights, 512)
-    values = gram(basis.kernel, basis.points, points[rows])
-    shift = values @ subsample_weights
-    variances = (values - shift[:, None]) ** 2 @ subsample_weights
+    """Return the moments of all the points in this basis. `few` is a subsample, with its weights."""
+    whitener, values = basis.whitener(), gram(basis.kernel, basis.points, few[0])
+    shift = values @ few[1]
+    variances = (values - shift[:, None]) ** 2 @ few[1]
     noise = 4 * math.sqrt(len(shift)) * math.ulp(1.0) * float((whitener**2).sum(axis=0) @ variances)
     if noise > 3e-3 * allowed:
         mean, cov = _accumulate_moments(basis, whitener, points, weights, whitener @ shift)
@@ -102,9 +105,10 @@ def _extended(basis: Basis, points: Points, weights: Floats, rule: StoppingRule,
     """Add landmarks from among these points, until their residual is half of what is allowed."""
 
     def residuals(rows: slice) -> Floats:
-        features = basis.features(points[rows])
+        features = lower_times(whitener, gram(basis.kernel, basis.points, points[rows]))
         return np.asarray(diagonal(basis.kernel, points[rows]) - np.einsum("ij,ij->j", features, features))
 
+    whitener = basis.whitener()  # a product with it takes half as long as a triangular solve
     parts = parallel_map(residuals, blocks(len(points), _block_size(len(basis.points))), "Finding outliers")
     masses = weights * np.maximum(np.concatenate(parts), 1e-100)
     rows, drawn = _subsample(masses, SUBSAMPLE_SIZE)
@@ -122,6 +126,8 @@ def _project_large(
         float((np.einsum("ij,ij,j->i", features, features, drawn) - (features @ drawn) ** 2).sum())
     )
     del features
+    some, frequencies = _subsample(drawn, 512)
+    few = points[rows[some]], frequencies
     if len(points) > 16 * SUBSAMPLE_SIZE and len(basis.points) < rule.max_rank and allowed:
         left_out = 1 / (basis.whitener() ** 2).sum(axis=0)
         excess = left_out.sum() / SUBSAMPLE_SIZE / allowed  # falls as 1 / the size of the subsample
@@ -129,7 +135,7 @@ def _project_large(
             rows, drawn = _subsample(weights, int(min(5 * excess * SUBSAMPLE_SIZE, len(points))))
             basis = _extended(basis, points[rows], drawn, rule, allowed)
     while True:
-        projection = _project_all(basis, points, weights, rule.second_moment, allowed)
+        projection = _project_all(basis, points, weights, few, rule.second_moment, allowed)
         allowed, rank = rule.allowed_residual(projection.variance), len(basis.points)
         met = projection.error(projection.variance) ** 2 <= allowed
         if met or rank >= rule.max_rank:

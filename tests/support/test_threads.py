@@ -170,8 +170,8 @@ def test_a_lone_task_passes_the_threads_to_its_own_loop(four_cores):
 @pytest.mark.parametrize(
     "n_rows, expected",
     [
-        ([10**5, 10**6, 10, 10], [4, 4, 1, 1]),
-        ([10**6] * 4, [1] * 4),
+        ([4 * 10**5, 10**6, 10**5, 10], [4, 4, 1, 1]),
+        ([10**6] * 5, [1] * 5),
         ([1000, 10, 10], [1] * 3),
     ],
     ids=["two that dwarf the rest", "equal ones", "too few rows to divide"],
