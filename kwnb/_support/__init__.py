@@ -13,6 +13,7 @@ from kwnb._support._compiling import (
     jit as jit,
     jit_inner as jit_inner,
     jit_sums as jit_sums,
+    jitable as jitable,
     wide_vectors as wide_vectors,
 )
 from kwnb._support._display import (

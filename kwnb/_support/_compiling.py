@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -52,6 +52,7 @@ def _compiler(*fastmath_flags: str, **options: Any) -> Callable[[Function], Func
 jit = _compiler("contract")
 jit_sums = _compiler("contract", "reassoc", "nsz")
 jit_inner = _compiler("contract", no_cpython_wrapper=True)
+jitable: Callable[[Function], Function] = register_jitable
 
 # %% ../../nbs/api/16_support/03_compiling.ipynb #60a6cd8c
 def _prefer_wide(typing_context: Any) -> Any:

@@ -11,9 +11,9 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic, models, register_jitable, register_model
+from numba.extending import intrinsic, models, register_model
 
-from kwnb._support._compiling import Floats
+from kwnb._support._compiling import Floats, jitable
 
 # %% ../../nbs/api/16_support/08_simd.ipynb #5fc398ac
 LANES = 8
@@ -28,7 +28,7 @@ _vector = _VectorType("kwnb.vector")
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _IR_VECTOR))
 
 # %% ../../nbs/api/16_support/08_simd.ipynb #134811e2
-@register_jitable
+@jitable
 def aligned_empty(shape: tuple[int, ...]) -> Floats:
     """Return an array like `np.empty`'s that starts on a cache line. Compiled code can call this too."""
     size = 1

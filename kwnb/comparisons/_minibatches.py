@@ -227,8 +227,11 @@ class Minibatches:
         _circulant(table, numbers, first_rows)
         starts = np.flatnonzero(np.diff(table[:, 0], prepend=0, append=0)).tolist()
         by_size = [(pairings[order[a]].m, first_rows[:, edges[a] : edges[b]]) for a, b in pairwise(starts)]
-        costs = self._costs(other, by_size)
-        found = {k: MinibatchPairs(*numbers[:, a:b], costs[a:b]) for k, (a, b) in zip(order, pairwise(edges))}
+        (first, second), costs = numbers, self._costs(other, by_size)
+        found = {
+            k: MinibatchPairs(first[a:b], second[a:b], costs[a:b])
+            for k, (a, b) in zip(order, pairwise(edges))
+        }
         return [found[k] for k in range(len(pairings))]
 
     def _costs(self, other: "Minibatches", by_size: Sequence[tuple[int, Indices]]) -> Floats:
@@ -256,8 +259,8 @@ class Minibatches:
 def _effect_variance(first: MeanCost, second: MeanCost) -> float:
     """Estimate Var(a − α)/n, from two sets of pairs that have the same n minibatches on one side."""
     noise = sum(side.noise * side.inverse_partners for side in (first, second) if not math.isnan(side.noise))
-    variance = (gaps := first.differences - second.differences) @ gaps / (2 * len(gaps)) - noise
-    return float(max(variance, 0) / len(first.differences))
+    gaps = first.differences - second.differences
+    return max(float(gaps @ gaps) / (2 * len(gaps)) - noise, 0) / len(gaps)
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #4072f9ff
 class DebiasedCost(NamedTuple):

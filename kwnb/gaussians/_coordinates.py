@@ -130,7 +130,7 @@ class Coordinates:
 
     def whiten(self, X: Floats) -> Floats:
         """Solve x = m + A z for the standard normal coordinates z of each point, by least squares."""
-        inverse = large_call(lambda: np.linalg.pinv(self.factor, 1e-15), self.factor.size)
+        inverse: Any = large_call(lambda: np.linalg.pinv(self.factor, 1e-15), self.factor.size)
         return matrix_product(X - self.mean, inverse.T)
 
     def log_density(self, X: Floats, null_std: float = 0.0) -> Floats:
@@ -148,7 +148,7 @@ def from_factor(mean: Floats, factor: Floats, columns: Names | None) -> Coordina
     """Return the Gaussian with covariance factor factorᵀ, with the factor reduced to its numerical rank."""
     reduced = np.zeros((len(mean), 0))
     if factor.size:
-        narrow = large_call(lambda: np.linalg.qr(factor.T, mode="r"), factor.size)
+        narrow: Any = large_call(lambda: np.linalg.qr(factor.T, mode="r"), factor.size)
         triangle, order = large_call(lambda: scipy.linalg.qr(narrow, mode="r", pivoting=True), narrow.size)
         triangle = triangle[:, np.argsort(order)]
         reduced = triangle[(abs(triangle) > 1e-13 * np.linalg.norm(triangle, axis=0)).any(axis=1)].T.copy()

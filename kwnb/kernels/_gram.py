@@ -9,9 +9,18 @@ __all__ = []
 import math
 
 import numpy as np
-from numba.extending import register_jitable
 
-from kwnb._support import Floats, aligned_empty, blocks, jit, jit_inner, jit_sums, parallel_map, wide_vectors
+from kwnb._support import (
+    Floats,
+    aligned_empty,
+    blocks,
+    jit,
+    jit_inner,
+    jit_sums,
+    jitable,
+    parallel_map,
+    wide_vectors,
+)
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #92c25017
 _SERIES = tuple(1 / math.factorial(power) for power in range(14))
@@ -117,7 +126,7 @@ def _from_products(
         _apply_profile(row, profile)
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #14541c45
-@register_jitable
+@jitable
 def _fill(X: Floats, Y: Floats, profile: Profile, out: Floats) -> Floats:
     if X.shape[1] <= FEW_FEATURES:
         gram_by_differences(X, Y.T.copy(), profile, out)
@@ -130,7 +139,7 @@ def _fill(X: Floats, Y: Floats, profile: Profile, out: Floats) -> Floats:
     return out
 
 
-@register_jitable
+@jitable
 def radial_gram(X: Floats, Y: Floats, profile: Profile) -> Floats:
     """Return the radial kernel with this profile between each row of X and each row of Y."""
     return _fill(X, Y, profile, aligned_empty((len(X), len(Y))))

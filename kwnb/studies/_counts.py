@@ -94,7 +94,7 @@ class Pseudobulk(NamedTuple):
         return self.sums[np.flatnonzero(present) * len(self.dispersions) + population]
 
 
-def _summing(codes: Indices, n_codes: int, weights: Floats | float = 1.0) -> Any:
+def _summing(codes: Indices, n_codes: int, weights: Any = 1.0) -> Any:
     """Build the sparse matrix whose row k sums the entries with code k."""
     return sparse.csr_array(
         (np.ones(len(codes)) * weights, (codes, np.arange(len(codes)))), (n_codes, len(codes))
