@@ -195,10 +195,8 @@ def _hashed(values: NDArray[Any]) -> NDArray[np.uint64]:
 def _refined(entries: NDArray[np.uint64], colours: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Refine the columns' hashes until they separate no more. Integer sums do not depend on any order."""
     while True:
-        before, rows = (
-            len(set(colours)),
-            _hashed(entries + colours).sum(axis=1, keepdims=True, dtype=np.uint64),
-        )
+        before = len(set(colours))
+        rows = _hashed(entries + colours).sum(axis=1, keepdims=True, dtype=np.uint64)
         colours = _hashed(colours) + _hashed(entries + rows).sum(axis=0, dtype=np.uint64)
         if len(set(colours)) in (before, len(colours)):
             return np.asarray(colours)

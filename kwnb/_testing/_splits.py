@@ -50,10 +50,8 @@ class Splits(NamedTuple):
         if self.cyclic:
             starts = np.append(0, 1 + np.random.default_rng(self.seed).permutation(self.n_free - 1))
             return self.runs(starts[splits % self.n_free], self.n_chosen)
-        rng, marks = (
-            np.random.default_rng([self.seed, numbers.start]),
-            np.zeros((len(splits), len(self.sizes)), bool),
-        )
+        rng = np.random.default_rng([self.seed, numbers.start])
+        marks = np.zeros((len(splits), len(self.sizes)), bool)
         marks[splits == 0, : self.n_chosen] = True
         others, highest = marks[int(not numbers.start) :], np.arange(self.n_free - self.n_chosen, self.n_free)
         _mark_subsets(rng.integers(highest + 1, size=(len(others), self.n_chosen)), highest, others)

@@ -52,10 +52,8 @@ def _sums(features: Features, splits: Splits, width: int) -> Sums:
         return [np.hstack([np.vstack([adding @ x, np.einsum("ij,ij->j", x, x)]) for x in parts]), *vectors]
 
     found = parallel_map(summed, chunks, "Rows")
-    totals, squares = (
-        [np.zeros((len(splits.sizes), x.shape[1])) for x in found[0]],
-        np.zeros((2, found[0][0].shape[1])),
-    )
+    totals = [np.zeros((len(splits.sizes), x.shape[1])) for x in found[0]]
+    squares = np.zeros((2, found[0][0].shape[1]))
     for chunk, (singles, *vectors) in zip(chunks, found):
         squares[int(chunk.start >= m)] += singles[-1]
         for total, part in zip(totals, (singles[:-1], *vectors)):
@@ -99,10 +97,8 @@ class _Tails:
     """Converts the statistics of splits to log tail areas."""
 
     def __init__(self, statistics: _Statistics, splits: Splits, observed: Floats, lengths: Floats) -> None:
-        self.inflation, self.null = (
-            np.ones(len(statistics.variance)),
-            np.sort(lengths, axis=0)[: max(len(lengths) - 2, 2)],
-        )
+        self.inflation = np.ones(len(statistics.variance))
+        self.null = np.sort(lengths, axis=0)[: max(len(lengths) - 2, 2)]
         if splits.cyclic:
             length = max(min(splits.n_chosen // 2, splits.n_free // 16), 1)
             starts = np.linspace(0, splits.n_free, 256, endpoint=False).astype(np.intp)
@@ -174,10 +170,8 @@ class Evidence(NamedTuple):
 
 def adjusted(parts: Sequence[Evidence]) -> pd.DataFrame:
     """Join findings, and adjust their p-values over all of them."""
-    table, best = (
-        pd.concat([part.findings for part in parts], ignore_index=True),
-        np.max([p.best for p in parts], axis=0),
-    )
+    table = pd.concat([part.findings for part in parts], ignore_index=True)
+    best = np.max([p.best for p in parts], axis=0)
     return table.assign(
         adjusted=westfall_young(table["evidence"].to_numpy(), best, table["pvalue"].to_numpy())
     )

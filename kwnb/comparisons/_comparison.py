@@ -402,11 +402,9 @@ class Comparison:
 
     @lazy
     def _measured(self) -> Measured:
-        first, m, sizes = (
-            self._first,
-            self._first.settings.block_size,
-            (len(self._first.encoded), len(self._encoded)),
-        )
+        first = self._first
+        m = self._first.settings.block_size
+        sizes = (len(self._first.encoded), len(self._encoded))
         if not self._has_estimate():
             raise ValueError(
                 f"{self._name} has {sizes[1]} rows, and an estimate with block_size={m} needs at least "
@@ -436,10 +434,8 @@ class Comparison:
     def _by_point(self) -> pd.DataFrame:
         (y, labels, _), first, shuffled = self._second, self._first, self._minibatches.shuffled
         scores, copied = np.full(len(labels), np.nan), np.zeros(len(labels), bool)
-        scores[shuffled.rows], copied[shuffled.rows] = (
-            first.scores.of_batch(shuffled),
-            first.copies.originals(shuffled) >= 0,
-        )
+        scores[shuffled.rows] = first.scores.of_batch(shuffled)
+        copied[shuffled.rows] = first.copies.originals(shuffled) >= 0
         scores[y.rows] = with_corrupt_rows_first(scores[y.rows], first.rows.sample, y, self._left_out)
         return pd.DataFrame({"score": scores, "copied": copied}, labels)
 

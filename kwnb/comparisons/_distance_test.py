@@ -47,14 +47,7 @@ from kwnb._testing import Splits
 from kwnb.comparisons._estimates import check_labels
 from kwnb.distances import CostTable
 from kwnb.gaussians import Pairs, subtract_cross_term
-from kwnb.kernels import (
-    Kernel,
-    TableKernel,
-    default_takes_vectors,
-    for_clustering,
-    prepared,
-    takes_tables,
-)
+from kwnb.kernels import Kernel, TableKernel, default_takes_vectors, for_clustering, prepared, takes_tables
 from kwnb.landmarks import principal_axes, rule_for_axes
 
 # %% ../../nbs/api/09_comparisons/05_distance_test.ipynb #8562274f
@@ -261,10 +254,8 @@ def distances(
     rows: Indices | slice = slice(None)
     if statistic == "mixture":
         members = [group.rows for group in populations(np.arange(len(scores)), pooled.codes, pooled.names)]
-        of_split, rows = (
-            partial(_mixture_squared, [_PooledScores(scores[k]) for k in members]),
-            np.concatenate(members),
-        )
+        of_split = partial(_mixture_squared, [_PooledScores(scores[k]) for k in members])
+        rows = np.concatenate(members)
     whole = _PooledScores(scores)
     if statistic != "mixture":
         of_split = partial(whole.mmd_squared if statistic == "mmd" else whole.wasserstein_squared)

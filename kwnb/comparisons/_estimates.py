@@ -13,15 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from kwnb._inputs import (
-    Names,
-    NanPolicy,
-    Sample,
-    Seed,
-    check_one_label,
-    number,
-    read_pair,
-)
+from kwnb._inputs import Names, NanPolicy, Sample, Seed, check_one_label, number, read_pair
 from kwnb._support import (
     GREY,
     MAX_LABELS,
@@ -48,12 +40,7 @@ from kwnb.comparisons._minibatches import (
     satterthwaite,
     warn_of_small_populations,
 )
-from kwnb.kernels import (
-    Kernel,
-    default_takes_vectors,
-    prepared,
-    takes_tables,
-)
+from kwnb.kernels import Kernel, default_takes_vectors, prepared, takes_tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -69,10 +69,8 @@ def _named(names: Any, limit: int = 8) -> str:
 # %% ../../nbs/api/09_comparisons/15_ranking.ipynb #9f51d83f
 def _draw_history(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
     ax, x = axes(ax, (9, 3.8)), np.arange(len(table), dtype=float)
-    alarms, column = (
-        (table["qvalue"] <= LEVEL).to_numpy(),
-        "pvalue" if table["squared"].isna().any() else "squared",
-    )
+    alarms = (table["qvalue"] <= LEVEL).to_numpy()
+    column = "pvalue" if table["squared"].isna().any() else "squared"
     y = table[column].to_numpy()
     if column == "pvalue":
         ax.set(yscale="log", ylabel="p-value", ylim=(1.4, y.min() / 2))
@@ -156,11 +154,9 @@ class Ranking:
 
     def summary(self) -> str:
         """State which batches differ from the reference, and whether the nearest really beats the next."""
-        names, n, alarms = (
-            list(self._judged),
-            len(self._judged),
-            np.flatnonzero(self._table()["qvalue"] <= LEVEL),
-        )
+        names = list(self._judged)
+        n = len(self._judged)
+        alarms = np.flatnonzero(self._table()["qvalue"] <= LEVEL)
         least = min(names, key=lambda name: self._judged[name].pvalue)
         rate = f"at a false discovery rate of {LEVEL:.0%}"
         verb, which = "differs" if len(alarms) == 1 else "differ", _named([names[k] for k in alarms])

@@ -76,10 +76,8 @@ def described(
     table, numbers = table.reset_index(drop=True), table[["estimate", "error", "size"]].to_numpy(copy=True)
     measured = table[table["family"].isin(["mean", "spread"])]
     for (part, k), rows in measured.groupby(["part", "column"]).groups.items():
-        (change, errors, scale), which = (
-            changes(parts[part], k),
-            (measured["family"][rows] == "spread").to_numpy(int),
-        )
+        (change, errors, scale) = changes(parts[part], k)
+        which = (measured["family"][rows] == "spread").to_numpy(int)
         widening = np.sqrt(measured["design_effect"][rows].to_numpy())
         numbers[rows] = np.column_stack(
             [change[which], errors[which] * widening, abs(change[which]) / (scale or 1)]
@@ -92,10 +90,8 @@ def described(
             _shown_level(family, level, keys) for family, level in zip(table["family"], table["level"])
         ],
     }
-    half, limit = (
-        ndtri(0.975) * error,
-        np.where(table["family"].isin(["mean", "spread", "product", "remoteness"]), np.inf, 1),
-    )
+    half = ndtri(0.975) * error
+    limit = np.where(table["family"].isin(["mean", "spread", "product", "remoteness"]), np.inf, 1)
     return table.assign(
         **{key: pd.Series(values, dtype=object) for key, values in labels.items()},
         estimate=estimate,

@@ -52,11 +52,9 @@ class _Rows:
         self.encoded = np.asarray(encoded.clip(-5, 5, out=encoded), np.float32)
         self.scores, self.indicators = np.hsplit(self.encoded, [len(binary)])
         graded = ~binary if binary.any() else slice(None)  # the numbers with more than two values
-        self.graded, self.x, self.z = (
-            np.array(encoding.numbers, int)[graded].tolist(),
-            self.numbers[:, graded],
-            self.scores[:, graded],
-        )
+        self.graded = np.array(encoding.numbers, int)[graded].tolist()
+        self.x = self.numbers[:, graded]
+        self.z = self.scores[:, graded]
         self.present = self.x == self.x
 
     def mean_where_present(self, values: Any) -> Values:
@@ -168,10 +166,8 @@ MAX_FOR_PRODUCTS, MAX_FOR_RESIDUALS = (
 
 def _relations(fit: _Rows) -> Iterator[Family]:
     if len(fit.graded) <= MAX_FOR_PRODUCTS:
-        pairs, statistics = (
-            ~np.eye(len(fit.graded), dtype=bool),
-            [Statistic("product", *pair) for pair in permutations(fit.graded, 2)],
-        )
+        pairs = ~np.eye(len(fit.graded), dtype=bool)
+        statistics = [Statistic("product", *pair) for pair in permutations(fit.graded, 2)]
         yield statistics, lambda rows: (rows.z[:, :, None] * rows.z[:, None])[:, pairs]
     if 1 < (width := fit.encoded.shape[1]) <= MAX_FOR_RESIDUALS:
         residuals = _Residuals(fit.encoded, fit.encoding.owners[:width])
@@ -205,10 +201,8 @@ class ColumnFeatures:
         encoding = encoding_of(samples, left_out, MAX_LEVELS, None if narrow else _rough_scores(samples, X))
         binary = np.array([len(encoding.columns[k].knots) == 2 for k in encoding.numbers], bool)
         has_gaps = any(x.has_gaps for x in samples)
-        self._rows, self._encode = (
-            partial(_Rows, encoding, has_gaps, binary),
-            partial(encoding, gaps=has_gaps),
-        )
+        self._rows = partial(_Rows, encoding, has_gaps, binary)
+        self._encode = partial(encoding, gaps=has_gaps)
         fit = self._rows(X)
         self._families = [*_moments(fit), *_indicators(fit), *_outliers(fit, by_column=narrow)]
         self._families += [*_shapes(fit), *_relations(fit)] if narrow else []
@@ -257,11 +251,9 @@ class WholeRowFeatures:
         self.similarity = Similarity(kernel, points)
         self.landmarks = points[evenly_spaced_rows(len(points), N_LANDMARKS)].copy()
         among, K = self.similarity(self.landmarks, self.landmarks), self.similarity(points, self.landmarks)
-        self.wide, self.narrow, self.mean = (
-            _whitening(among),
-            _whitening(np.square(among * among)),
-            K.mean(axis=0),
-        )
+        self.wide = _whitening(among)
+        self.narrow = _whitening(np.square(among * among))
+        self.mean = K.mean(axis=0)
         self.deviation = max(K.mean(axis=1).std(), 1e-6)
         features = (K - self.mean) @ self.wide
         variances, axes = np.linalg.eigh(features.T @ features / len(K))

@@ -121,12 +121,10 @@ class RowOrder:
         varying = np.flatnonzero(scale > 1e-9)
         scores = _autocorrelation_scores(Z := (Z[:, varying] - mean[varying]) / scale[varying])
         self.used = varying[alike := _alike(scores)]
-        self.mean, self.scale, self.alike, owners = (
-            mean[self.used],
-            scale[self.used],
-            Z[:, alike],
-            owners[self.used],
-        )
+        self.mean = mean[self.used]
+        self.scale = scale[self.used]
+        self.alike = Z[:, alike]
+        owners = owners[self.used]
         self.column = int(owners[scores[:, :-1].max(axis=0)[alike].argmax()]) if alike.any() else -1
         self.free = ~np.isin(owners, self.keys)
         self.beyond_keys = self.alike[:, self.free]

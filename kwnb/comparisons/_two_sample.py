@@ -14,27 +14,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from kwnb._inputs import (
-    Names,
-    NanPolicy,
-    Seed,
-    choice,
-    count,
-    listed,
-    read_indexed_pair,
-    read_only,
-)
-from kwnb._support import (
-    GREY,
-    Floats,
-    Indices,
-    axes,
-    card,
-    colour,
-    entry_point,
-    lazy,
-    uneven_map,
-)
+from kwnb._inputs import Names, NanPolicy, Seed, choice, count, listed, read_indexed_pair, read_only
+from kwnb._support import GREY, Floats, Indices, axes, card, colour, entry_point, lazy, uneven_map
 from kwnb._testing import (
     check_n_permutations,
     count_at_least,
@@ -437,10 +418,8 @@ def two_sample_test(
     kernel, encoded, ranks = prepared([x.sample, y.sample], "XY", kernel)
     if statistic or rank is None:
         n_components_for(kernel, len(pooled_codes), x.sample.source[:1].size, rank)
-    first, names = (
-        FirstSample(x, kernel, encoded[0], ranks[0], settings),
-        () if labels_x is None else names,
-    )
+    first = FirstSample(x, kernel, encoded[0], ranks[0], settings)
+    names = () if labels_x is None else names
     result = TwoSampleResult(first, y, encoded[1], n_permutations, "Y", codes, names, statistic, rank, rng)
     vars(result)["_pair"] = Pair([x.sample, y.sample], encoded, ranks)  # or they would be ranked again
     _ = result.pvalue  # now, so that any error or warning comes from this call

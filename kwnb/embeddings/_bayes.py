@@ -13,20 +13,9 @@ import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 from scipy.special import softmax
 
-from kwnb._inputs import (
-    Points,
-    Table,
-    choice,
-    merge_rows,
-    number,
-    read_queries,
-)
+from kwnb._inputs import Points, Table, choice, merge_rows, number, read_queries
 from kwnb._support import Floats, entry_point, warn
-from kwnb.embeddings._conditional import (
-    ConditionalEmbedding,
-    check_prior,
-    read_one_point,
-)
+from kwnb.embeddings._conditional import ConditionalEmbedding, check_prior, read_one_point
 from kwnb.embeddings._density_ratio import fit_log_ratio
 from kwnb.embeddings._embedding import Embedding
 from kwnb.embeddings._inversion import Query

@@ -29,12 +29,7 @@ from kwnb.embeddings._ridge import (
     reconciled_weighted_cov,
     residual_cov,
 )
-from kwnb.embeddings._signed_weights import (
-    check_weight_sum,
-    column_scales,
-    nearest_psd,
-    weighted_cov,
-)
+from kwnb.embeddings._signed_weights import check_weight_sum, column_scales, nearest_psd, weighted_cov
 from kwnb.kernels import Kernel, gram, kernel_sums, same_value
 
 # %% ../../nbs/api/08_embeddings/06_conditional.ipynb #d184d020

@@ -67,10 +67,8 @@ def learn_metric(inputs: Floats, targets: Floats, min_penalty: float, size: int 
         return value / 20, gradient / 20  # the first step is as long as the gradient
 
     starts = [np.log([a / d**0.5] * d + [0.3]) for a in (0.7, 3)]
-    start, bounds = (
-        min(starts, key=lambda logs: objective(logs)[0]),
-        [(-7, 4)] * d + [(np.log(min_penalty), 5)],
-    )
+    start = min(starts, key=lambda logs: objective(logs)[0])
+    bounds = [(-7, 4)] * d + [(np.log(min_penalty), 5)]
     options = {"maxfun": 40, "ftol": 1e-4, "gtol": 1e-2}
     found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     logs, best, kept = found.x, 20 * found.fun, np.ones(d + 1, bool)

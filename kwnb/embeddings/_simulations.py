@@ -11,14 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kwnb._inputs import (
-    Points,
-    Table,
-    aligned,
-    distinct_rows,
-    merge_rows,
-    systematic_sample,
-)
+from kwnb._inputs import Points, Table, aligned, distinct_rows, merge_rows, systematic_sample
 from kwnb._support import Floats, Indices, Mask, blocks, lazy
 from kwnb.embeddings._bounds import Box, find_gaps
 from kwnb.embeddings._conditional import (
@@ -31,12 +24,7 @@ from kwnb.embeddings._density_ratio import MIN_DRAWS_TO_TILT, fit_log_ratio
 from kwnb.embeddings._embedding import Embedding
 from kwnb.embeddings._inversion import MAX_LANDMARKS, UNIT_RBF, Inversion, Query, evenly_spaced
 from kwnb.embeddings._misfit import Neighbourhood
-from kwnb.embeddings._ridge import (
-    Ridge,
-    factor_ridge,
-    leave_one_out_residuals,
-    predict,
-)
+from kwnb.embeddings._ridge import Ridge, factor_ridge, leave_one_out_residuals, predict
 from kwnb.embeddings._signed_weights import MIN_RELIABLE_SUM, sums_to_zero
 from kwnb.embeddings._statistics import Scaling, Statistics, fit_scaling
 from kwnb.kernels import Kernel, gram

@@ -221,10 +221,8 @@ class _Reduction:
         series = _describe(rows[:, :length], self.components.inflation * remainders)
         self.series_scaling = fit_scaling(series)
         series = self.series_scaling(series)
-        self.series, self.ends = (
-            _regress(*_principal_axes(series), targets, size),
-            (series.min(0), series.max(0)),
-        )
+        self.series = _regress(*_principal_axes(series), targets, size)
+        self.ends = (series.min(0), series.max(0))
         self.whitening = _whitening(scaling(rows)) if rows.shape[1] <= 16 else None
         self.fitted = self._collect(
             rows, scores, series, self.components.linear.held_out, self.series.held_out

@@ -158,11 +158,9 @@ def _reflect(A: Floats, corner: int, down: int, across: int, height: int, width:
         second, third, a, b, c = min(first + across, last), min(first + 2 * across, last), zero, zero, zero
         for i in range(height):
             v, k = load(A, corner + i * down), i * down
-            a, b, c = (
-                multiply_add(v, load(A, first + k), a),
-                multiply_add(v, load(A, second + k), b),
-                multiply_add(v, load(A, third + k), c),
-            )
+            a = multiply_add(v, load(A, first + k), a)
+            b = multiply_add(v, load(A, second + k), b)
+            c = multiply_add(v, load(A, third + k), c)
         a, b, c = multiply_add(a, scale, zero), multiply_add(b, scale, zero), multiply_add(c, scale, zero)
         for i in range(height):
             v, k = load(A, corner + i * down), i * down

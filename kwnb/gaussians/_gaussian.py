@@ -12,15 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kwnb._inputs import (
-    NanPolicy,
-    Seed,
-    count,
-    read_accuracy,
-    read_moments,
-    read_only,
-    read_queries,
-)
+from kwnb._inputs import NanPolicy, Seed, count, read_accuracy, read_moments, read_only, read_queries
 from kwnb._support import MAX_RANK, Floats, card, entry_point, matrix_product
 from kwnb.gaussians._coordinates import Coordinates, from_moments
 from kwnb.gaussians._summarising import summarise

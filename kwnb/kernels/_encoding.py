@@ -149,13 +149,11 @@ class Encoding:
         return out
 
 # %% ../../nbs/api/01_kernels/05_encoding.ipynb #6c50680e
-DATES, TEXT, EMPTY, IDS, RISING = (
-    "dates",
-    "free text or ids",
-    "empty",
-    "a running id",
-    "only rises or falls, like a time stamp",
-)
+DATES = "dates"
+TEXT = "free text or ids"
+EMPTY = "empty"
+IDS = "a running id"
+RISING = "only rises or falls, like a time stamp"
 MIN_ORDERED = 12  # fewer rows could be in order, or free of ties, by chance
 
 
@@ -233,10 +231,8 @@ def not_categories(samples: Sequence[Sample], among: Container[int] | None = Non
     for k in sorted(
         {k for x in samples for k, own in enumerate(x.levels) if own and (among is None or k in among)}
     ):
-        key, n_rows = (
-            samples[0].columns[k] if samples[0].columns else k,
-            sum(len(_present(x, k)) for x in samples),
-        )
+        key = samples[0].columns[k] if samples[0].columns else k
+        n_rows = sum(len(_present(x, k)) for x in samples)
         reasons[k] = _reason_to_leave_out(key, cast(Levels, levels_in(samples, k)), n_rows)
     return {k: reason for k, reason in reasons.items() if reason}
 

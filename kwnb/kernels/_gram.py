@@ -35,10 +35,8 @@ def _exp_minus(x: float) -> float:
     if not x < _MAX_EXPONENT:
         return 0.0
     shifted = _ROUNDING_SHIFT - x * 1.4426950408889634
-    k, two_to_the_k = (
-        shifted - _ROUNDING_SHIFT,
-        np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64),
-    )
+    k = shifted - _ROUNDING_SHIFT
+    two_to_the_k = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
     r = (-x - k * _LOG2_HEAD) - k * _LOG2_TAIL
     c, r2 = _SERIES, r * r  # three independent polynomials, which the processor evaluates in parallel
     low = (c[2] + c[3] * r) + r2 * (c[4] + c[5] * r)

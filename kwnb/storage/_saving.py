@@ -551,10 +551,8 @@ def _read_reference(header: Field, kernel: Any) -> Reference:
         rows, is_default = IndexedSample(Sample.from_table(table), labels, None), False
         settings = Settings(block_size, int(seed), None, False, False)
     else:
-        rows, is_default = (
-            _read_rows(header, space, labels, space.kernel._takes_tables),
-            header["default_kernel"].boolean(),
-        )
+        rows = _read_rows(header, space, labels, space.kernel._takes_tables)
+        is_default = header["default_kernel"].boolean()
         ordered, tests_omitted = header["ordered"].or_none(Field.boolean), header["tests_omitted"].boolean()
         settings = Settings(block_size, int(seed), header["unit"].name(), ordered, tests_omitted)
     size, nan_policy = header["size"].positive_integer(), header["nan_policy"].one_of("raise", "omit", "keep")

@@ -61,10 +61,8 @@ def read_points(field: Field, count: int, features: int | None, kernel: Kernel |
     if features:
         return field.array(count, features)
     if type(kernel) is ProductKernel:
-        xs, ys = (
-            read_points(field["x"], count, kernel.x.width),
-            read_points(field["y"], count, kernel.y.width),
-        )
+        xs = read_points(field["x"], count, kernel.x.width)
+        ys = read_points(field["y"], count, kernel.y.width)
         return pack_pairs(Table(xs), Table(ys)).points
     return np.fromiter((item.text() for item in field.items(count)), dtype=object)
 

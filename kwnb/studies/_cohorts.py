@@ -40,15 +40,7 @@ from kwnb._inputs import (
     read_only,
     row_ranks,
 )
-from kwnb._support import (
-    MAX_VALUES,
-    Floats,
-    Indices,
-    card,
-    entry_point,
-    parallel_map,
-    warn,
-)
+from kwnb._support import MAX_VALUES, Floats, Indices, card, entry_point, parallel_map, warn
 from kwnb.comparisons import Minibatches, block_size_for, denoised_gram, embed, warn_of_small_populations
 from kwnb.distances import distance, mmd
 from kwnb.gaussians import Origin, summarise

@@ -102,10 +102,8 @@ def _draw_covariates(ax: "Axes", covariates: pd.DataFrame, left: float) -> None:
     strips.imshow(np.stack(tints, axis=1), aspect="auto", interpolation="nearest")
     strips.set_xticks(range(len(names)), [text(name) for name in names], rotation=90, fontsize=8)
     strips.set_yticks([])
-    handles, labels = (
-        [Patch(facecolor=tint) for _, tint in entries],
-        [text(name) for name, _ in entries],
-    )
+    handles = [Patch(facecolor=tint) for _, tint in entries]
+    labels = [text(name) for name, _ in entries]
     look: dict[str, Any] = {
         "frameon": False,
         "fontsize": 8,

@@ -18,12 +18,7 @@ from torch import Tensor
 from kwnb._inputs import Sample, Seed, pooled_subsample, row_ranks
 from kwnb._support import Floats, Indices, Progress, blocks, entry_point, thread_limit
 from kwnb.comparisons import Estimate, Minibatches, block_size_for, estimate_from_ranks
-from kwnb.kernels import (
-    Kernel,
-    default_kernel,
-    warn_if_too_narrow,
-    warn_of_extreme_entries,
-)
+from kwnb.kernels import Kernel, default_kernel, warn_if_too_narrow, warn_of_extreme_entries
 from kwnb.torch._costs import (
     TensorFunction,
     checked_gram,
@@ -101,10 +96,8 @@ def _gathered_costs(
 ) -> Tensor:
     """Compute the cost of each pair of minibatches. Each is m rows of an order, from one of `first_rows`."""
     offsets, n_pairs = torch.arange(m, device=first_rows.device), first_rows.shape[1]
-    chunks, costs = (
-        x.chunks(n_pairs, m * (m + x.tensor.shape[1])),
-        first_rows.new_empty(n_pairs, dtype=torch.float64),
-    )
+    chunks = x.chunks(n_pairs, m * (m + x.tensor.shape[1]))
+    costs = first_rows.new_empty(n_pairs, dtype=torch.float64)
     with Progress("Minibatches", len(chunks)) as progress:
         for done, chunk in enumerate(chunks):
             progress.show(done)

@@ -222,10 +222,8 @@ def explore_sample_size(
     >>> facts["plug-in"] > 0.1 > abs(facts["mean estimate"])
     True
     """
-    seed, (samples, chosen) = (
-        count(random_state, "random_state", 0),
-        read_encoded(X, Y, kernel=kernel, nan_policy=nan_policy),
-    )
+    seed = count(random_state, "random_state", 0)
+    (samples, chosen) = read_encoded(X, Y, kernel=kernel, nan_policy=nan_policy)
     rng = np.random.default_rng(seed)  # the canonical order alone would look like a time series
     a, b = (sample.table.points[rng.permutation(canonical_order(sample.table))] for sample in samples)
     sizes, columns, width = _subsample_sizes(len(a), len(b)), samples[0].table.columns, a.shape[1]
