@@ -183,9 +183,8 @@ def as_table(X: Any, name: str, *, vectors: bool = True, widen: bool = True) -> 
     Without `widen`, a matrix or a table whose numbers have one dtype keeps that dtype and its layout. It is
     not copied if it is a single array, in memory or in a mapped file.
     """
-    X = (
-        X if isinstance(X, pd.DataFrame) else unpacked(X, name, vectors)
-    )  # its values convert in any byte order
+    # A DataFrame's values convert in any byte order.
+    X = X if isinstance(X, pd.DataFrame) else unpacked(X, name, vectors)
     if not widen and isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf":
         table = Table(np.asarray(X))
     elif not widen and isinstance(X, pd.DataFrame):

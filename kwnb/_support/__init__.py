@@ -33,7 +33,6 @@ from kwnb._support._display import (
 from kwnb._support._lapack import (
     add_square as add_square,
     eigenvalues as eigenvalues,
-    eigenvectors as eigenvectors,
     lower_times as lower_times,
     mirrored as mirrored,
     semidefinite_factor as semidefinite_factor,

@@ -147,15 +147,6 @@ def eigenvalues(S: Floats) -> Floats:
     _lapack("dsterf", len(S), diagonal, off_diagonal)
     return diagonal
 
-
-def eigenvectors(S: Floats) -> tuple[Floats, Floats]:
-    """Return the eigenvalues of symmetric S, smallest first, and its eigenvectors as columns."""
-    n = _checked_shape(S, side=len(S))[0]
-    values, work, indices = np.empty(n), np.empty(1 + 38 * n + 2 * n * n), np.empty(3 + 5 * n, np.intc)
-    if n:
-        _lapack("dsyevd", b"V", b"L", n, S, n, values, work, len(work), indices, len(indices), entries=S.size)
-    return values, S.T
-
 # %% ../../nbs/api/16_support/09_lapack.ipynb #897d47b1
 @jit
 def _unpivot(upper: Floats, order: NDArray[np.intc], factor: Floats) -> None:

@@ -182,9 +182,8 @@ def draw_findings(
     lines = len(title.splitlines()) + len(note.splitlines())
     ax = axes(ax, (left + width + 2.2, below + height + 0.5 + 0.18 * lines))
 
-    side = np.clip(
-        60 * min(width / len(columns), height / len(rows)), 5, 13
-    )  # of the largest mark, in points
+    # The side of the largest mark is in points.
+    side = np.clip(60 * min(width / len(columns), height / len(rows)), 5, 13)
     _draw_marks(ax, x[shown], y[shown], findings[shown], level, side**2, unit)
     _label_columns(ax, columns, names, width)
     size = float(np.clip(60 * height / len(rows), 4, 9))

@@ -278,9 +278,8 @@ class Pair(NamedTuple):
 def _repeated(ranks: list[Indices]) -> Mask:
     pooled, (m, n) = np.concatenate(ranks), map(len, ranks)
     x, y = (np.bincount(own, minlength=pooled.max() + 1).astype(float) for own in ranks)
-    by_chance = (
-        (x + y) @ (x + y - 1) * m * n / ((m + n) * (m + n - 1))
-    )  # of the tied pairs, those across the samples
+    # This many of the tied pairs would have a row in each sample.
+    by_chance = (x + y) @ (x + y - 1) * m * n / ((m + n) * (m + n - 1))
     return np.asarray(((x + y)[pooled] > 1) & (x @ y <= by_chance))
 
 

@@ -140,9 +140,8 @@ class _Residuals:
         self.mean = encoded.mean(axis=0)
         cov = np.cov(encoded.T, bias=True)
         precision = np.linalg.inv(cov + np.diag(RIDGE * cov.diagonal() + 1 / len(encoded)))
-        unexplained = (
-            1 - MIN_EXPLAINED - np.count_nonzero(cov.diagonal()) / len(encoded)
-        )  # less what chance explains
+        # The last term is what chance explains.
+        unexplained = 1 - MIN_EXPLAINED - np.count_nonzero(cov.diagonal()) / len(encoded)
         self.columns, parts = [], []
         for column in np.unique(owners).tolist():
             own = np.flatnonzero(owners == column)
@@ -158,10 +157,8 @@ class _Residuals:
 
 # %% ../../nbs/api/09_comparisons/09_row_features.ipynb #55be08fb
 RESIDUAL_CUTS = [0.5, 0.8, 0.93, 0.98, 0.995]
-MAX_FOR_PRODUCTS, MAX_FOR_RESIDUALS = (
-    24,
-    1024,
-)  # numbers and encoded columns: the work grows with their square
+# These limit the numbers and the encoded columns, since the work grows with their square.
+MAX_FOR_PRODUCTS, MAX_FOR_RESIDUALS = 24, 1024
 
 
 def _relations(fit: _Rows) -> Iterator[Family]:
@@ -171,9 +168,8 @@ def _relations(fit: _Rows) -> Iterator[Family]:
         yield statistics, lambda rows: (rows.z[:, :, None] * rows.z[:, None])[:, pairs]
     if 1 < (width := fit.encoded.shape[1]) <= MAX_FOR_RESIDUALS:
         residuals = _Residuals(fit.encoded, fit.encoding.owners[:width])
-        cuts = (
-            1.001 * quantiles(residuals(fit.encoded), RESIDUAL_CUTS) + 1e-6
-        )  # or rounding could split tied rows
+        # Without the margin, rounding could split tied rows.
+        cuts = 1.001 * quantiles(residuals(fit.encoded), RESIDUAL_CUTS) + 1e-6
         statistics = [Statistic("residual", k) for _ in RESIDUAL_CUTS for k in residuals.columns]
         yield statistics, lambda rows: residuals(rows.encoded)[:, None] > cuts
 
@@ -230,9 +226,8 @@ class Similarity:
     def __call__(self, X: Points, Y: Points) -> Floats:
         if self.kernel._is_radial:
             return gram(self.kernel, X, Y)
-        return np.exp(
-            -np.minimum(squared_distances(self.kernel, X, Y) / self.median, 150)
-        )  # so that no power is subnormal
+        # The cap keeps every power from being subnormal.
+        return np.exp(-np.minimum(squared_distances(self.kernel, X, Y) / self.median, 150))
 
 # %% ../../nbs/api/09_comparisons/09_row_features.ipynb #8f69227d
 N_LANDMARKS, N_AXES = 256, 48

@@ -39,9 +39,8 @@ class RowScores:
         centres = other.points(slice(MAX_NEIGHBOURS))
 
         def sums(rows: slice) -> Floats:
-            w = np.square(
-                np.square(self.similarity(sample.points(rows), centres).clip(1e-15))
-            )  # none is subnormal
+            # The floor keeps every power from being subnormal.
+            w = np.square(np.square(self.similarity(sample.points(rows), centres).clip(1e-15)))
             counts = np.full(len(w), len(centres))
             if sample is other:
                 own = np.arange(rows.start, min(rows.stop, len(centres)))

@@ -253,9 +253,8 @@ class TwoSampleResult(Comparison):
     @lazy
     def _by_component(self) -> pd.DataFrame:
         codes, statistic = list(self._parts)[1:], "mmd" if self._statistic == "mmd" else "gaussian"
-        n = (
-            self._n_permutations if self._statistic else min(self._n_permutations, 49)
-        )  # enough for a noise floor
+        # The combined test needs only enough of these for a noise floor.
+        n = self._n_permutations if self._statistic else min(self._n_permutations, 49)
         seed = self._first.settings.seed
         found = self._each_population(
             lambda k: self._distances_in(k, statistic, n, np.random.default_rng([seed, k]))

@@ -8,7 +8,6 @@ __all__ = ['Gaussian']
 # %% ../../nbs/api/03_gaussians/00_overview.ipynb #f76edd5f
 from kwnb.gaussians._bures import (
     cross_term as cross_term,
-    exact_cross_term as exact_cross_term,
     nuclear_norms as nuclear_norms,
     subtract_cross_term as subtract_cross_term,
 )

@@ -197,9 +197,8 @@ def nuclear_norms(stack: Floats) -> Floats:
     size, height, width = stack.shape
     if height * width > 128**2 or size < 4:
         return np.array([singular_values(matrix).sum() for matrix in stack])
-    entries = aligned_empty(
-        (height * (width | 1), LANES)
-    )  # an odd row length spreads a column over the cache
+    # An odd row length spreads a column over the cache.
+    entries = aligned_empty((height * (width | 1), LANES))
     squares, sums = np.empty((LANES, 2 * min(height, width))), np.empty(size)
     _in_lanes(stack, entries, squares, np.zeros((3, LANES)), aligned_empty(_SCRATCH_SHAPE), sums)
     return sums

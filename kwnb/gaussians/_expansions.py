@@ -18,7 +18,7 @@ from kwnb._support import (
     Floats,
     add_square,
     blocks,
-    eigenvectors,
+    large_call,
     matrix_product,
     parallel_map,
     semidefinite_factor,
@@ -239,7 +239,7 @@ def _common_basis(parts: Sequence[Expansion], weights: Floats) -> CommonBasis:
     cov = np.zeros((len(mean), len(mean)))
     for weight, factor in zip(weights, factors):
         add_square(cov, np.sqrt(weight) * factor)
-    values, vectors = eigenvectors(cov)
+    values, vectors = large_call(lambda: np.linalg.eigh(cov, "U"), cov.size)
     kept = np.flatnonzero(values > precision / 10 * values.max(initial=0))[::-1]
     axes, table = vectors[:, kept], Table(basis.points, stacked([part.table for part in parts]).columns)
 

@@ -79,7 +79,6 @@ def parts_of(summary: Summary) -> dict[str, Any]:
         "energy": summary.second_moment,
         **{name: getattr(summary, name) for name in _MEASURED},
         "variance": next(iter(summary.known_variance), None),
-        "sketch": None,
     }
 
 

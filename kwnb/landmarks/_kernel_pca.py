@@ -155,9 +155,8 @@ def _eigh_of_unequal_scales(cov: Floats) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(cov / divisors / divisors[:, None])
     kept, order = values > 1e-13 * values.sum(), np.argsort(-deviations)
     factor = deviations[:, None] * vectors[:, kept] * np.sqrt(values[kept])
-    axes, singular_values, _ = np.linalg.svd(
-        factor[order], full_matrices=False
-    )  # most accurate in this order
+    # The SVD is most accurate with the widest rows first.
+    axes, singular_values, _ = np.linalg.svd(factor[order], full_matrices=False)
     return singular_values[::-1] ** 2, axes[np.argsort(order), ::-1]
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #4917d8ab

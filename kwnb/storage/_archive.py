@@ -30,7 +30,7 @@ from numpy.typing import NDArray
 from kwnb._support import MAX_FILE_BYTES, MAX_HEADER_BYTES, MAX_MEMBERS, Floats
 
 # %% ../../nbs/api/11_storage/01_archive.ipynb #580c89da
-_FORMAT, _LATEST_VERSION = "kwnb", 3
+_FORMAT, VERSION = "kwnb", 3
 _HEADER, _CHECKSUM = "header.npy", "checksum.npy"
 
 
@@ -164,9 +164,9 @@ def _check_version(header: Any) -> None:
         raise ValueError("its header is not that of a kwnb file.")
     if type(version := header.get("version")) is not int or version < 1:
         raise ValueError("its header has no valid version.")
-    if version > _LATEST_VERSION:
+    if version > VERSION:
         raise ValueError(
-            f"its format is version {version}, and this kwnb reads up to {_LATEST_VERSION}. Upgrade kwnb."
+            f"its format is version {version}, and this kwnb reads up to {VERSION}. Upgrade kwnb."
         )
 
 # %% ../../nbs/api/11_storage/01_archive.ipynb #996c2594

@@ -8,7 +8,7 @@ __all__ = ['save', 'load']
 # %% ../../nbs/api/11_storage/05_saving.ipynb #acea3081
 import os
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -28,7 +28,7 @@ from kwnb.gaussians import Gaussian, Origin, gaussian_of, parts_of, summary_from
 from kwnb.kernels import Kernel, default_takes_vectors, encoded_table, same_value
 from kwnb.landmarks import axes_from_arrays
 from kwnb.mixtures import Mixture, unchecked_mixture
-from kwnb.storage._archive import Archive, archive_members, atomic_write, write_archive
+from kwnb.storage._archive import VERSION, Archive, archive_members, atomic_write, write_archive
 from kwnb.storage._header import Field, Typed, encode_name, extract_arrays, field_in_memory
 from kwnb.storage._spaces import (
     Space,
@@ -37,7 +37,6 @@ from kwnb.storage._spaces import (
     read_lone_kernel,
     read_points,
     read_space,
-    version_for,
     write_lone_kernel,
     write_points,
     write_space,
@@ -246,18 +245,6 @@ def _read_atlas(header: Field, kernel: Any) -> Atlas:
     )
 
 # %% ../../nbs/api/11_storage/05_saving.ipynb #f90930a9
-def _write_covariate(name: Hashable, column: pd.Series) -> dict[str, Any]:
-    categorical = isinstance(column.dtype, pd.CategoricalDtype)
-    return {
-        "name": encode_name(name),
-        "values": encode_name(tuple(column)),
-        "categories": encode_name(tuple(column.cat.remove_unused_categories().cat.categories))
-        if categorical
-        else None,
-        "ordered": categorical and bool(column.cat.ordered),
-    }
-
-
 def _read_covariate(field: Field, n: int) -> Any:
     """Read one covariate's values as a pandas array."""
     values = tuple(item.name() for item in field["values"].items(n))
@@ -268,18 +255,6 @@ def _read_covariate(field: Field, n: int) -> Any:
     field.require(all(value in codes for value in values), "has values outside its categories")
     levels = pd.Index(categories, tupleize_cols=False)
     return pd.Categorical.from_codes([codes[value] for value in values], levels, ordered)
-
-
-def _needs_version_2(column: pd.Series) -> bool:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return bool(column.hasnans)
-    return any(value is pd.NA or value is pd.NaT for value in column)
-
-
-def _write_covariates(table: pd.DataFrame) -> dict[str, Any]:
-    if any(_needs_version_2(column) for _, column in table.items()):
-        return {"version": 2, "covariates": write_table(table)}
-    return {"covariates": [_write_covariate(name, column) for name, column in table.items()]}
 
 
 def _read_covariates(header: Field, samples: Names) -> pd.DataFrame:
@@ -305,7 +280,7 @@ def _write_matrix(matrix: DistanceMatrix) -> dict[str, Any]:
         "error": matrix.error,
         "values": matrix.values,
         "debiased": debiased,
-        **_write_covariates(matrix._covariates),
+        "covariates": write_table(matrix._covariates),
         "noise_level": matrix.noise_level,
     }
 
@@ -346,7 +321,6 @@ _TEST_NUMBERS = ("pvalue", "effect", "least_pvalue", "statistic")
 def _write_test(test: GroupTest) -> dict[str, Any]:
     attributes = ("by", *_TEST_NUMBERS, "reference", "population")
     return {
-        "version": 3,
         **{name: encode_name(getattr(test, name)) for name in attributes},
         "null": test._null,
         "design": list(test._facts.items()),
@@ -430,7 +404,7 @@ def _write_kernel(kernel: Kernel) -> dict[str, Any]:
             f"{written['name']} is not one of the built-in kernels, and a file cannot hold code. Keep its "
             "code and settings."
         )
-    return {"version": 2, "kernel": written}
+    return {"kernel": written}
 
 
 def _read_kernel(header: Field, kernel: Any) -> Any:
@@ -441,7 +415,6 @@ def _write_estimate(estimate: Estimate) -> dict[str, Any]:
     if not isinstance(estimate.kernel, Kernel):
         raise ValueError("its kernel is a function on tensors, and a file cannot hold code.")
     return {
-        "version": 3 if estimate._withheld else 2,
         "kernel": write_lone_kernel(estimate.kernel),
         "squared": encode_name(estimate.squared),
         "standard_error": None if estimate._withheld else estimate.standard_error,
@@ -497,7 +470,6 @@ def _write_reference(reference: Reference) -> dict[str, Any]:
     (x, labels, units), n_given, kernel, is_default, nan_policy, settings = reference._state
     points = x.points()
     return write_space(kernel, Table(points, x.columns)) | {
-        "version": 3,
         "points": write_points(points, kernel),
         "levels": [_write_levels(levels, points[:, k]) for k, levels in enumerate(x.levels)] or None,
         "rows": write_table(pd.DataFrame(index=labels[x.rows])),
@@ -664,11 +636,10 @@ def save(
     write, _ = _KINDS[cls]
     arrays: dict[str, Floats] = {}
     with _prefix_errors(f"Cannot save this {kind} to '{path}'", ValueError, TypeError):
-        header = field_in_memory(extract_arrays({"version": 1, "kind": kind, **write(obj)}, arrays), arrays)
-        needed = None
-        if "kernel" in header.value:
-            needed = kernels_to_pass(header["kernel"])
-            header.value["version"] = max(header.value["version"], version_for(header["kernel"]))
+        header = field_in_memory(
+            extract_arrays({"version": VERSION, "kind": kind, **write(obj)}, arrays), arrays
+        )
+        needed = kernels_to_pass(header["kernel"]) if "kernel" in header.value else None
         _read_object(header, getattr(obj, "kernel", None) if needed else None)
         members = archive_members(header.value, arrays)
     if needed:

@@ -169,13 +169,6 @@ def _check_custom(field: Field, features: int | None, kernel: Kernel) -> None:
         )
 
 
-def version_for(field: Field) -> int:
-    """Return the first version of the format that has this kernel."""
-    if field["type"].text() == "product":
-        return max(version_for(field[key]["kernel"]) for key in "xy")
-    return 3 if field["type"].text() == "table" else 1
-
-
 def kernels_to_pass(field: Field) -> str | None:
     """Describe, for a message, what `load` needs as its `kernel`. Return None if it needs nothing."""
     tag = field["type"].text()

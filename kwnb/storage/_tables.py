@@ -65,9 +65,8 @@ _PANDAS_DTYPES = re.compile(
 def _dtype_name(dtype: Any) -> str:
     if isinstance(dtype, pd.StringDtype) and dtype.na_value is pd.NA:
         return f"string[{dtype.storage}]"
-    return (
-        "utf8[pyarrow]" if str(dtype) == "string[pyarrow]" else str(dtype)
-    )  # pandas prints two dtypes alike
+    # pandas prints two dtypes alike.
+    return "utf8[pyarrow]" if str(dtype) == "string[pyarrow]" else str(dtype)
 
 
 def _with_dtype(values: pd.Index, name: str) -> pd.Index:

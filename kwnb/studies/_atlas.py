@@ -182,7 +182,7 @@ def _with_rows_held_out(
     rank: int,
     seed: Seed,
 ) -> AtlasState:
-    """Fit again with sample splitting, or only measure the residual so if the axes are not overfitted."""
+    """Measure the residual on held-out rows. If the axes overfit, fit them again without those rows."""
     chosen, others = zip(*_split(ranks, seed))
     held_out = [x.subset(rows) for x, rows in zip(samples, others)]
     if not (used := [k for k, rows in enumerate(chosen) if len(rows)]):
@@ -375,9 +375,9 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Both samples' noise is subtracted, so the expected value does not depend on their sizes, and an
         entry can be negative. That assumes independent samples, so do not pass the fitted ones again.
 
-        Far from the fitted samples, the distance between vectors would rise too steeply and then fall. So an
-        entry is capped by a bound on the exact distance along the atlas's axes, and for a new sample it adds
-        what lies off them. Under a radial kernel it levels off, once the sample is beyond the kernel's reach.
+        Far from the fitted samples, the distance between vectors would rise too steeply and then fall. So a
+        new sample's entries add what lies off the atlas's axes. Under a radial kernel, the part along the
+        axes is capped by a bound on the exact distance, and an entry levels off beyond the kernel's reach.
         """
         check_is_fitted(self, "vectors_")
         state = self._state

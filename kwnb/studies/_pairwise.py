@@ -208,9 +208,8 @@ def _all_tiles(function: Metric, a: Sequence[Any], b: Sequence[Any] | None, out:
 # %% ../../nbs/api/10_studies/14_pairwise.ipynb #bcea5309
 def distance_matrix(mixtures: Sequence[Mixture], names: Names, metric: str, **more: Any) -> DistanceMatrix:
     """Compute the matrix of mixtures that share a kernel and a column order."""
-    order = np.argsort(
-        [sum(g.rank for g in m.components) for m in mixtures], kind="stable"
-    )  # evens out each tile
+    # Sorting by rank evens out each tile.
+    order = np.argsort([sum(g.rank for g in m.components) for m in mixtures], kind="stable")
     function, items = _metric_function([mixtures[k] for k in order], metric)
     values = np.empty((len(names), len(names)))
     values[np.ix_(order, order)] = _all_tiles(function, items, None, np.zeros((1, *values.shape)))[0]

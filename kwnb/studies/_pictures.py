@@ -321,9 +321,8 @@ def _group_positions(
     slant: dict[str, Any] = {} if fits else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     name_ticks(ax.xaxis, np.arange(len(levels), dtype=float), labels, width=24, **slant)
     ax.set_xlim(-0.5, len(levels) - 0.5)
-    jitter = np.sin(
-        2.4 * (strata if strata.any() else np.arange(len(x)))
-    )  # so that dots do not hide each other
+    # Jitter keeps the dots from hiding each other.
+    jitter = np.sin(2.4 * (strata if strata.any() else np.arange(len(x))))
     return np.asarray(x + 0.3 * width * jitter)
 
 

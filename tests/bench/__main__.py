@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from threadpoolctl import threadpool_info
 
-from . import cohorts, distances, embeddings, estimates, extensions, studies, threads, widgets
+from . import cohorts, distances, embeddings, estimates, extensions, studies, tables, threads, widgets
 from .timing import Row, line, product
 
 # A case is a function that yields rows, with the data sets to call it on. Their docstrings name them.
-MODULES = distances, embeddings, estimates, extensions, studies, widgets
+MODULES = distances, embeddings, estimates, extensions, studies, tables, widgets
 CASES = {case.__name__: (case, data) for module in MODULES for case, *data in module.CASES}
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -36,11 +36,11 @@ def results(case, data_sets):
         with suppress(cohorts.NoPath):
             runs.append([(row, data.__doc__.rstrip(".")) for row in case(data)])
     for rows in zip(*runs):
-        worse, *other = sorted(rows, key=lambda item: -item[0].shortfall)
+        worse, *other = sorted(rows, key=lambda item: -item[0].slowness)
         yield *worse, other[0][0] if other else None
 
 
-print("\n| Case | Worse on | kwnb | Baseline | Result | On the other | Target | Note |\n" + "|---" * 8 + "|")
+print("\n| Case | Worse on | kwnb | Baseline | Result | On the other | Note |\n" + "|---" * 7 + "|")
 gains = []
 for name in options.cases or CASES:
     for row, data, other in results(*CASES[name]):

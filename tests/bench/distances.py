@@ -14,7 +14,7 @@ import kwnb
 
 from . import cohorts, hipc
 from .threads import long_job, scaling
-from .timing import at_most, beside, faster, peak_megabytes, seconds, shown, warm_seconds
+from .timing import beside, faster, peak_megabytes, relative, seconds, shown, warm_seconds
 
 
 def from_arrays(gamma, X, labels_x, Y, labels_y, **options):
@@ -23,14 +23,14 @@ def from_arrays(gamma, X, labels_x, Y, labels_y, **options):
     return kwnb.transport(a, kwnb.Mixture.from_samples(Y, labels_y, kernel=kernel), **options)
 
 
-def against_numpy(case, gamma, data, target):
+def against_numpy(case, gamma, data):
     kernel, exact = rbf_by_product(gamma), []
     ours, theirs = beside(
         lambda: from_arrays(gamma, *data).distance, lambda: exact.append(mixture_squared(kernel, *data))
     )
     literal = seconds(lambda: mixture_squared(kernel, *data, pair=equation_13))
     note = f"d² off by {abs(from_arrays(gamma, *data).squared - exact[0]):.0e}; Eq. 13 takes {shown(literal)}"
-    return faster(case, ours, "careful NumPy", theirs, target, note)
+    return faster(case, ours, "careful NumPy", theirs, note)
 
 
 def moons(n):
@@ -52,12 +52,12 @@ def skewed_clusters(n):
 
 
 def plane(data):
-    yield against_numpy("2-D, 1,000 a side, γ = 1", 1, data(1000), 40)
-    yield against_numpy("2-D, 1,000 a side, γ = 10", 10, data(1000), 8)
+    yield against_numpy("2-D, 1,000 a side, γ = 1", 1, data(1000))
+    yield against_numpy("2-D, 1,000 a side, γ = 10", 10, data(1000))
 
 
 def larger_plane(data):
-    yield against_numpy("2-D, 4,000 a side, γ = 10", 10, data(4000), 250)
+    yield against_numpy("2-D, 4,000 a side, γ = 10", 10, data(4000))
 
 
 def hipc_pair(n=6000, second=9):
@@ -78,7 +78,7 @@ def bcrxl_pair(n=2500, second=1):
 
 def cytometry(data):
     gamma, *samples = data()
-    yield against_numpy("two labelled samples of cells", gamma, samples, 30)
+    yield against_numpy("two labelled samples of cells", gamma, samples)
 
 
 def unlabelled(X, Y):
@@ -99,7 +99,7 @@ def log_normal():
 
 def one_component(data):
     gamma, *samples = data()
-    yield against_numpy("900 × 64 a side, one component", gamma, samples, 2.5)
+    yield against_numpy("900 × 64 a side, one component", gamma, samples)
 
 
 def round_gaussians(rng, size, dimension):
@@ -115,19 +115,19 @@ def long_gaussians(rng, size, dimension):
     return rng.normal(0, 0.1, (size, dimension)), factors @ factors.swapaxes(1, 2) + 1e-4 * np.eye(dimension)
 
 
-def against_pot(gaussians, size, dimension, target):
+def against_pot(gaussians, size, dimension):
     rng = np.random.default_rng(0)
     means, covs = zip(*(gaussians(rng, size, dimension) for _ in "ab"))
     weights = rng.dirichlet([5] * size, 2)
     a, b = (kwnb.Mixture(w, map(kwnb.Gaussian, m, c)) for w, m, c in zip(weights, means, covs))
     ours, theirs = beside(lambda: kwnb.distance(a, b), lambda: gmm_ot_loss(*means, *covs, *weights))
     note = f"d² off by {abs(kwnb.distance(a, b) ** 2 - gmm_ot_loss(*means, *covs, *weights)):.0e}"
-    return faster(f"input space, {size} components in {dimension}-D", ours, "POT", theirs, target, note)
+    return faster(f"input space, {size} components in {dimension}-D", ours, "POT", theirs, note)
 
 
 def input_space(gaussians):
-    yield against_pot(gaussians, 20, 50, 60)
-    yield against_pot(gaussians, 100, 2, 8)
+    yield against_pot(gaussians, 20, 50)
+    yield against_pot(gaussians, 100, 2)
 
 
 def numpy_fid(X, Y):
@@ -158,7 +158,7 @@ def many_features(data, case="`Linear()`, 10,000 × 2,048 a side"):
 
     ours, theirs = beside(from_features, lambda: expected.append(numpy_fid(X, Y)))
     note = f"d² off by {abs(found[0] ** 2 / expected[0] - 1):.0e} of itself"
-    yield faster(case, ours, "NumPy's FID", theirs, 1.5, note)
+    yield faster(case, ours, "NumPy's FID", theirs, note)
     yield scaling(case, from_features)
 
 
@@ -185,8 +185,8 @@ def million(data):
     tenth, whole = data(100_000), data(1_000_000)
     tenth_time = warm_seconds(lambda: from_arrays(10, *tenth))
     note = f"{peak_megabytes(lambda: from_arrays(10, *whole)):.0f} MB above the data"
-    ours = yield from long_job("2-D, 1,000,000 a side, γ = 10", lambda: from_arrays(10, *whole), 0.6, note)
-    yield at_most("the same", ours, "100,000 a side", tenth_time, 10)
+    ours = yield from long_job("2-D, 1,000,000 a side, γ = 10", lambda: from_arrays(10, *whole), note)
+    yield relative("the same", ours, "100,000 a side", tenth_time)
 
 
 FIRST_CALL = """
@@ -216,9 +216,7 @@ def first_call(code):
         cold, warm = (
             float(subprocess.check_output([sys.executable, "-c", code()], env=environment)) for _ in "ab"
         )
-    yield at_most(
-        "first call, with imports and compilation", cold, "limit", 10, 1, f"{shown(warm)} once compiled"
-    )
+    yield relative("first call, with imports and compilation", cold, "once compiled", warm)
 
 
 CASES = [

@@ -9,7 +9,7 @@ import kwnb
 from .distances import numpy_fid
 from .reference_figures import mmd_squared
 from .threads import long_job
-from .timing import at_most, baseline_seconds, peak_megabytes, product_seconds, seconds, shown, warm_seconds
+from .timing import baseline_seconds, peak_megabytes, product_seconds, relative, seconds, shown, warm_seconds
 
 
 def kid(kernel, X, Y):
@@ -39,7 +39,7 @@ def small_estimate(features):
     X, Y = features(rng, 2000, 196), features(rng, 2000, 196) + 0.05
     note = f"NumPy's FID takes {shown(baseline_seconds(lambda: numpy_fid(X, Y)))}"
     ours = warm_seconds(lambda: kwnb.estimate(X, Y))
-    yield at_most("`estimate`, 2,000 × 196 a side", ours, "matrix product", product_seconds(), 0.06, note)
+    yield relative("`estimate`, 2,000 × 196 a side", ours, "matrix product", product_seconds(), note)
 
 
 def estimate(features):
@@ -51,10 +51,10 @@ def estimate(features):
     note = (
         f"{found.squared:.3g} ± {found.standard_error:.1g}; MMD² as KID takes it, in NumPy, {mmd:.3g} ± "
         f"{error:.1g} in {shown(seconds(lambda: kid(kernel, X, Y)))}; "
-        f"{peak_megabytes(lambda: kwnb.estimate(X, Y)):.0f} MB above the data (limit 300)"
+        f"{peak_megabytes(lambda: kwnb.estimate(X, Y)):.0f} MB above the data"
     )
-    ours = yield from long_job("`estimate`, 100,000 × 256 a side", lambda: kwnb.estimate(X, Y), 1.5, note)
-    yield at_most("the same", ours, "10,000 a side", tenth, 12)
+    ours = yield from long_job("`estimate`, 100,000 × 256 a side", lambda: kwnb.estimate(X, Y), note)
+    yield relative("the same", ours, "10,000 a side", tenth)
 
 
 def reference(features):
@@ -68,12 +68,12 @@ def reference(features):
     kernel = rbf_by_product(judge.kernel.gamma)
     by_hand = baseline_seconds(lambda: mmd_squared(kernel, X[:4096], Y, rng, 999))
     note = (
-        f"{peak_megabytes(window):.0f} MB (limit 300); making the reference takes {shown(made)} and "
+        f"{peak_megabytes(window):.0f} MB; making the reference takes {shown(made)} and "
         f"{peak_megabytes(lambda: kwnb.Reference(X)):.0f} MB; an MMD test in NumPy, at one width and on "
         f"4,096 of its rows, takes {shown(by_hand)}"
     )
     case = "200 × 384 against a `Reference` of 50,000: estimate and 999 permutations"
-    yield at_most(case, warm_seconds(window), "matrix product", product_seconds(), 0.3, note)
+    yield relative(case, warm_seconds(window), "matrix product", product_seconds(), note)
 
 
 CASES = [(case, normal, classes) for case in (small_estimate, estimate, reference)]

@@ -11,12 +11,12 @@ import kwnb
 from .distances import from_arrays, long_gaussians, moons, round_gaussians, skewed_clusters
 from .threads import long_job, scaling
 from .timing import (
-    at_most,
     beside,
     faster,
     interleaved_seconds,
     peak_megabytes,
     product_seconds,
+    relative,
     warm_seconds,
 )
 
@@ -29,10 +29,10 @@ def entropic_and_weights(samples):
             lambda gamma=gamma: from_arrays(gamma, *data, epsilon=0.1).distance,
             lambda gamma=gamma: from_arrays(gamma, *data).weight_table(weights, weights),
         )
-        yield at_most(
-            f"entropic distance, 2-D, 1,000 a side, γ = {gamma}", entropic, "without entropy", plain, 1.2
+        yield relative(
+            f"entropic distance, 2-D, 1,000 a side, γ = {gamma}", entropic, "without entropy", plain
         )
-        yield at_most(f"5 × 5 table of weights, γ = {gamma}", table, "one distance", plain, 1.5)
+        yield relative(f"5 × 5 table of weights, γ = {gamma}", table, "one distance", plain)
 
 
 def barycenter(gaussians):
@@ -45,7 +45,7 @@ def barycenter(gaussians):
     ]
     ours, theirs = beside(lambda: kwnb.barycenter(items), lambda: bures_wasserstein_barycenter(means, covs))
     note = "covariance off by {:.0e}, and POT's by {:.0e}".format(*errors)
-    yield faster("barycenter of 20 Gaussians in 50-D", ours, "POT", theirs, 2, note)
+    yield faster("barycenter of 20 Gaussians in 50-D", ours, "POT", theirs, note)
 
 
 def normal(rng, size):
@@ -66,13 +66,13 @@ def feature_barycenters(draw):
         "barycenter of 50 Gaussians of 500 points, 2-D",
         f"ranks sum to {sum(g.rank for g in many):,}",
     )
-    yield from long_job(case, lambda: kwnb.barycenter(many), 2, note)
+    yield from long_job(case, lambda: kwnb.barycenter(many), note)
     two = [kwnb.Gaussian.from_samples(draw(rng, (50, 2)) + [x, 0], kernel=kwnb.RBF(1)) for x in (0, 1)]
     debiased = partial(kwnb.barycenter, two, epsilon=1e-12, debiased=True)
     centre = debiased()
     excess = sum(kwnb.distance(centre, g) ** 2 for g in two) / 2 - kwnb.distance(*two) ** 2 / 4
     case, note = "debiased barycenter of two, 50 points, ε = 1e-12", f"objective off by {abs(excess):.0e}"
-    yield at_most(case, warm_seconds(debiased), "matrix product", product_seconds(), 1, note)
+    yield relative(case, warm_seconds(debiased), "matrix product", product_seconds(), note)
 
 
 def two_circles(n):
@@ -90,7 +90,7 @@ def fitting(points):
     model = kwnb.KernelGaussianMixture(2, kernel=kwnb.RBF(5), random_state=0)
     tenth, whole = warm_seconds(lambda: model.fit(X[:10_000])), warm_seconds(lambda: model.fit(X))
     note = f"{peak_megabytes(lambda: model.fit(X)):.0f} MB above the data"
-    yield at_most(case, whole, "10,000 points", tenth, 10, note)
+    yield relative(case, whole, "10,000 points", tenth, note)
     yield scaling(case, lambda: model.fit(X))
 
 

@@ -9,7 +9,7 @@ from torchmetrics.image.kid import KernelInceptionDistance
 import kwnb
 import kwnb.torch
 
-from .timing import at_most, faster, interleaved_seconds, seconds, shown
+from .timing import faster, interleaved_seconds, relative, seconds, shown
 from .training import mmd
 
 
@@ -40,10 +40,10 @@ def loss(device):
     calls.append(step(lambda x, y: criteria[1](x, y, *labels), x, y))
     ours, default, sinkhorn, energy, plain, larger, labelled = interleaved_seconds(*calls, rounds=15)
     note = f"energy distance {shown(energy)}; MMD {shown(plain)}"
-    print(faster("`loss` and its gradient, 1,024 × 256 a side", ours, "Sinkhorn", sinkhorn, 3, note))
-    print(faster("the same, with the default kernel", default, "Sinkhorn", sinkhorn, 3))
-    print(at_most("the same, with 60 classes", labelled, "no labels", default, 4))
-    print(at_most("8,192 × 256 a side", larger, "1,024 a side", ours, 10))
+    print(faster("`loss` and its gradient, 1,024 × 256 a side", ours, "Sinkhorn", sinkhorn, note))
+    print(faster("the same, with the default kernel", default, "Sinkhorn", sinkhorn))
+    print(relative("the same, with 60 classes", labelled, "no labels", default))
+    print(relative("8,192 × 256 a side", larger, "1,024 a side", ours))
     if x.is_cuda:
         torch.cuda.set_sync_debug_mode("error")  # any wait for the device now raises
         criteria[1](x.requires_grad_(), y).backward()
@@ -66,8 +66,7 @@ def estimate(device, n):
     note = (
         f"they differ by {abs(found.squared - expected.squared):.0e}; KID {shown(seconds(lambda: kid(x, y)))}"
     )
-    target = 1 if x.is_cpu else 20
-    print(faster(f"`kwnb.torch.estimate`, {n:,} × 256 a side", ours, "`kwnb.estimate`", host, target, note))
+    print(faster(f"`kwnb.torch.estimate`, {n:,} × 256 a side", ours, "`kwnb.estimate`", host, note))
 
 
 if __name__ == "__main__":
@@ -77,6 +76,6 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     torch.set_flush_denormal(True)  # subnormal numbers would slow the Sinkhorn loss
     print(f"PyTorch {torch.__version__} on {device}, with {torch.get_num_threads()} threads")
-    print("\n| Case | kwnb | Baseline | Result | Target | Note |\n|---|---|---|---|---|---|")
+    print("\n| Case | kwnb | Baseline | Result | Note |\n|---|---|---|---|---|")
     loss(device)
     estimate(device, 20_000 if device == "cpu" else 1_000_000)

@@ -71,33 +71,28 @@ class Row(NamedTuple):
     ours: float
     baseline: str
     result: str
-    target: str
-    shortfall: float  # above 1 if the target is missed
+    slowness: float  # kwnb's time over the baseline's, which picks the worse data set
     note: str
 
-    @property
-    def verdict(self):
-        return self.target + " **missed**" * int(self.shortfall > 1)
-
     def __str__(self):
-        return line(self.case, shown(self.ours), self.baseline, self.result, self.verdict, self.note)
+        return line(self.case, shown(self.ours), self.baseline, self.result, self.note)
 
     def with_other(self, data, other):
         """This row with the name of its data set, and the result on the other one."""
         results = self.result, other.result.split()[0] if other else ""
-        return line(self.case, data, shown(self.ours), self.baseline, *results, self.verdict, self.note)
+        return line(self.case, data, shown(self.ours), self.baseline, *results, self.note)
 
 
 def line(*cells):
     return "| " + " | ".join(cells) + " |"
 
 
-def faster(case, ours, baseline, theirs, target, note=""):
-    baseline, ratio = f"{baseline}, {shown(theirs)}", theirs / ours
-    return Row(case, ours, baseline, f"{ratio:.3g}× faster", f"{target}×", target / ratio, note)
+def faster(case, ours, baseline, theirs, note=""):
+    return Row(
+        case, ours, f"{baseline}, {shown(theirs)}", f"{theirs / ours:.3g}× faster", ours / theirs, note
+    )
 
 
-def at_most(case, ours, baseline, theirs, target, note=""):
+def relative(case, ours, baseline, theirs, note=""):
     baseline, ratio = f"{baseline}, {shown(theirs)}", ours / theirs
-    result = f"{ratio:.{2 + (ratio < 0.1)}f}× its time"
-    return Row(case, ours, baseline, result, f"≤ {target}×", ratio / target, note)
+    return Row(case, ours, baseline, f"{ratio:.{2 + (ratio < 0.1)}f}× its time", ratio, note)

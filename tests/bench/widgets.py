@@ -13,7 +13,7 @@ from notebooks import GUIDES
 
 from kwnb.widgets import Explorer
 
-from .timing import at_most, shown
+from .timing import relative, shown
 
 
 def explorers_of(guide):
@@ -56,7 +56,7 @@ def redraws(data):
             slowest = max(times, key=lambda name: np.median(times[name]))
             note = f"median for its slowest slider; longest of all {shown(max(map(max, times.values())))}"
             case = f"redraw, {guide.stem}, {explorer._title}: {slowest}"
-            yield at_most(case, np.median(times[slowest]), "limit", 0.2, 1, note)
+            yield relative(case, np.median(times[slowest]), "limit", 0.2, note)
 
 
 CASES = [(redraws, guides)]

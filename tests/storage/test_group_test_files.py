@@ -201,10 +201,7 @@ def test_a_matrix_with_a_missing_covariate(tmp_path, name):
     matrix = kwnb.DistanceMatrix(made.names, made.metric, 0.0, _values=made.values, _covariates=table)
     kwnb.save(matrix, tmp_path / "matrix")
     loaded = kwnb.load(tmp_path / "matrix")
-    plain = name in ("float64", "text as None", f"text as {object}", "intervals")  # missing as None or NaN
-    assert version(tmp_path / "matrix") == (1 if plain else 2)
-    if not plain:
-        assert_identical(loaded._covariates, table)
+    assert_identical(loaded._covariates, table)
     assert loaded._covariates[name].isna().tolist() == table[name].isna().tolist()
     assert pixels(loaded) == pixels(matrix)
 

@@ -50,10 +50,10 @@ def test_the_files_are_as_they_were_first_written():
     assert {version(path) for path in FROZEN.glob("*.npz")} == {2}
 
 
-def test_what_version_1_can_hold_is_still_written_in_it(tmp_path):
-    for name in "gaussian", "mixture", "embedding", "matrix", "names":
-        kwnb.save(kwnb.load(VERSION_1 / f"{name}.npz"), tmp_path / name)
-        assert version(tmp_path / name) == 1
+@pytest.mark.parametrize("name", ["gaussian", "mixture", "embedding", "matrix", "names"])
+def test_a_file_of_version_1_is_saved_again_in_the_latest(name, tmp_path):
+    kwnb.save(old := kwnb.load(VERSION_1 / f"{name}.npz"), tmp_path / name)
+    assert version(tmp_path / name) == 3 and repr(kwnb.load(tmp_path / name)) == repr(old)
 
 
 def test_three_groups_with_labels():

@@ -8,8 +8,8 @@ import pytest
 
 from kwnb._support import _lapack
 
-ON_ONE = ["singular_values", "thin_svd", "eigenvalues", "eigenvectors", "semidefinite_factor"]
-ON_TWO = ["lower_times", "solve_lower", "add_square"]
+ON_ONE = ["singular_values", "thin_svd", "eigenvalues", "semidefinite_factor"]
+ON_TWO = ["lower_times", "times_upper", "solve_lower", "add_square"]
 UNSAFE = {
     "float32": lambda M: M.astype(np.float32),
     "integers": lambda M: M.astype(np.int64),
@@ -46,7 +46,7 @@ def test_shapes_must_agree(name):
         getattr(_lapack, name)(square(3), square(4))
 
 
-@pytest.mark.parametrize("name", ["eigenvalues", "eigenvectors", "semidefinite_factor"])
+@pytest.mark.parametrize("name", ["eigenvalues", "semidefinite_factor"])
 def test_a_symmetric_matrix_must_be_square(name):
     with pytest.raises(ValueError, match="shape"):
         getattr(_lapack, name)(np.ones((4, 3)))
