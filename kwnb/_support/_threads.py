@@ -9,12 +9,13 @@ __all__ = []
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from functools import cache, partial, wraps
 from inspect import isfunction
 from numbers import Integral
 from typing import Any, TypeVar, cast
+from weakref import WeakSet
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
@@ -77,9 +78,11 @@ def thread_limit(n_jobs: int | None) -> Iterator[int]:
 
 # %% ../../nbs/api/16_support/07_threads.ipynb #b6259e3a
 def _limited(function: Function) -> Function:
+    is_method = "." in function.__qualname__
+
     @wraps(function)
     def limited(*args: Any, **kwargs: Any) -> Any:
-        n_jobs = kwargs.get("n_jobs", getattr(args[0], "_n_jobs", None) if args else None)
+        n_jobs = kwargs.get("n_jobs", getattr(args[0], "_n_jobs", None) if is_method and args else None)
         with nullcontext() if _call.threads and n_jobs is None else thread_limit(n_jobs):
             return function(*args, **kwargs)
 
@@ -203,13 +206,18 @@ def parallel_sum(term: Callable[[Task], Floats], tasks: Sequence[Task], title: s
     return terms[0]
 
 # %% ../../nbs/api/16_support/07_threads.ipynb #eeda50ba
+_large_calls: WeakSet[Future[Any]] = WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=lambda: wait(_large_calls))
+
+
 def large_call(call: Callable[[], Result], entries: int) -> Result:
     """Return `call()`, which works on a matrix with this many entries and releases the GIL."""
     if entries < 2**19:
         return call()
     with thread_limit(None) as threads, lent_to_blas(threads) as on_new_thread:
         executor = ThreadPoolExecutor(1, "kwnb-blas", on_new_thread)
-        future = executor.submit(call)
+        _large_calls.add(future := executor.submit(call))
         executor.shutdown(wait=False)
         while wait([future], 0.1).not_done:
             checkpoint()

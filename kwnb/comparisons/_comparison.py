@@ -313,11 +313,7 @@ class Comparison:
     def _scheme(self) -> Scheme:
         first, settings = self._first, self._first.settings
         return choose_scheme(
-            [first.rows, self._second],
-            settings.unit,
-            settings.ordered,
-            lambda: first.order,
-            first.order_of,
+            [first.rows, self._second], settings.unit, settings.ordered, lambda: first.order, first.order_of
         )
 
     def _splits_of(self, pair: Pair) -> Splits:
@@ -384,12 +380,8 @@ class Comparison:
 
     @lazy
     def _minibatches(self) -> Minibatches:
-        return _shuffled(
-            self._encoded,
-            row_ranks([self._encoded])[0],
-            self._first.kernel,
-            self._first.settings.seed + 1,
-        )
+        (ranks,) = row_ranks([self._encoded])
+        return _shuffled(self._encoded, ranks, self._first.kernel, self._first.settings.seed + 1)
 
     @lazy
     def _beyond_reach(self) -> bool:

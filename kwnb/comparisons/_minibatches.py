@@ -84,14 +84,20 @@ def _fill_tiles(
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #4b7a1780
 def _costs(kernel: Kernel, X: Points, Y: Points, m: int, pairs: Indices, means_only: bool) -> Floats:
     """Compute the cost of each pair (i, j), where X and Y hold minibatches of m consecutive rows."""
-    if kernel._is_linear:  # inner products lose precision far from the origin
-        X, Y = X - (centre := squarable(X).mean(axis=0)), Y - centre
+    (i, j), squared_gaps = pairs.T, 0.0
+    if kernel._is_linear:  # inner products lose precision far from the origin, so the means are taken out
+        a, b = (squarable(Z).reshape(len(Z) // m, m, -1).mean(axis=1) for Z in (X, Y))
+        X, Y, squared_gaps = (
+            X - a.repeat(m, axis=0),
+            Y - b.repeat(m, axis=0),
+            ((a[i] - b[j]) ** 2).sum(axis=1),
+        )
     moments_x, moments_y = (diagonal(kernel, Z).reshape(-1, m).sum(axis=1) / m for Z in (X, Y))
     tiles, cross_terms = aligned_empty((len(pairs), m, m)), np.empty(len(pairs))
     _fill_tiles(kernel, X, Y, pairs, (2**6 if kernel._compiled else 3 * 2**12) // m**2, tiles, cross_terms)
     if m > 1 and not means_only:
         cross_terms += nuclear_norms(tiles) / m
-    return np.asarray(moments_x[pairs[:, 0]] + moments_y[pairs[:, 1]] - 2 * cross_terms)
+    return np.asarray(moments_x[i] + moments_y[j] - 2 * cross_terms + squared_gaps)
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #df929d39
 class MeanCost(NamedTuple):
@@ -203,16 +209,15 @@ class Minibatches:
 
     def within(self, wanted: Sequence[tuple[int, int]]) -> list[MeanCost | None]:
         """Average the costs in population k, for each (k, m), unless it is one point. They are kept."""
-        new, pairings = [key for key in set(wanted).difference(self._within) if self.sizes[key[0]] > 1], []
+        new = [key for key in dict.fromkeys(wanted) if key not in self._within and self.sizes[key[0]] > 1]
+        pairings = []
         for k, m in new:
             n, start = int(self.sizes[k]) // m, int(self.starts[k])
-            pairings.append(
-                Pairing(m, start, n, start, n, min(n // 2, max(4, math.ceil(TARGET_PAIRS / n))), 1)
-            )
+            width = min(n // 2, max(4, math.ceil(TARGET_PAIRS / n)))
+            pairings.append(Pairing(m, start, n, start, n, width, shift=1))
         for key, pairing, (i, j, costs) in zip(new, pairings, self.pairs(self, pairings)):
-            both_ways = _mean_cost(
-                np.concatenate([i, j]), np.concatenate([j, i]), np.concatenate([costs, costs])
-            )
+            first, second = np.concatenate([i, j]), np.concatenate([j, i])
+            both_ways = _mean_cost(first, second, np.concatenate([costs, costs]))
             self._within[key] = both_ways._replace(n_pairs=min(len(costs), math.comb(pairing.n_x, 2)))
         return [self._within.get(key) for key in wanted]
 
@@ -228,6 +233,10 @@ class Minibatches:
         starts = np.flatnonzero(np.diff(table[:, 0], prepend=0, append=0)).tolist()
         by_size = [(pairings[order[a]].m, first_rows[:, edges[a] : edges[b]]) for a, b in pairwise(starts)]
         (first, second), costs = numbers, self._costs(other, by_size)
+        if not abs(costs).max() < 1e150:  # their squares make the standard error
+            raise ValueError(
+                f"These rows are too far apart under {self.kernel!r} for an estimate. Rescale them."
+            )
         found = {
             k: MinibatchPairs(first[a:b], second[a:b], costs[a:b])
             for k, (a, b) in zip(order, pairwise(edges))
@@ -322,15 +331,13 @@ def _pilots(x: Minibatches, y: Minibatches, m: Indices) -> Floats:
     (i, j), sizes = np.indices(m.shape).reshape(2, -1), m.ravel()
     n = np.maximum(128 // sizes, 4)
     n_x, n_y = np.minimum(x.sizes[i] // sizes, n), np.minimum(y.sizes[j] // sizes, n)
-    columns = sizes, x.starts[i], n_x, y.starts[j], n_y, np.minimum(n_x, n_y)
+    columns = sizes, x.starts[i], n_x, y.starts[j], n_y, np.minimum(n_x, n_y).clip(max=8)
     pairings = list(starmap(Pairing, np.transpose(columns).tolist()))
-    costs = np.concatenate([pairs.costs for pairs in x.pairs(y, pairings)])
-    entry = np.arange(m.size).repeat(n_x * n_y)
-    means = np.bincount(entry, costs) / (n_x * n_y)
-    variances = np.bincount(entry, (costs - means[entry]) ** 2) / (n_x * n_y)
+    found = (pairs.costs for run in blocks(m.size, 2048) for pairs in x.pairs(y, pairings[run]))
+    means, squares = np.transpose([(c.sum() / len(c), c @ c / len(c)) for c in found])
     own = (side.within(list(zip(k.tolist(), sizes.tolist()))) for side, k in ((x, i), (y, j)))
     values = means - list(map(_bias, *own))
-    return np.reshape([values, values - 4 * np.sqrt(variances / n)], (2, *m.shape))
+    return np.reshape([values, values - 4 * np.sqrt((squares - means**2).clip(0) / n)], (2, *m.shape))
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #fd6e5ed8
 Entry = tuple[int, int]  # of a plan
@@ -400,12 +407,6 @@ def _selection_bias(
     deviations = np.zeros(costs.shape)
     for entry, cost in found.items():
         deviations[entry] = np.nan_to_num(math.sqrt(cost.between.noise / cost.between.n_pairs))
-    plan, reduced = exact_plan(x.sizes / x.sizes.sum(), y.sizes / y.sizes.sum(), costs - costs.min())
-    used = deviations * (plan > 0)
-    if (reduced > 3 * np.sqrt(deviations**2 + used.max(1, keepdims=True) ** 2 + used.max(0) ** 2))[
-        plan == 0
-    ].all():
-        return 0.0
     noise = deviations * np.random.default_rng([x.seed, y.seed]).normal(size=(12, *costs.shape))
     stack = np.concatenate([costs[None], costs + noise, costs - noise])
     plain, *noisy = optimal_costs(x.sizes[None], y.sizes[None], stack)

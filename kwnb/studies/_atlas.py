@@ -176,11 +176,7 @@ def _overfitted(axes: PrincipalAxes, pairs: Sequence[tuple[Sample, Sample]]) -> 
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #8c009110
 def _with_rows_held_out(
-    state: AtlasState,
-    samples: Sequence[Sample],
-    ranks: Sequence[Indices],
-    rank: int,
-    seed: Seed,
+    state: AtlasState, samples: Sequence[Sample], ranks: Sequence[Indices], rank: int, seed: Seed
 ) -> AtlasState:
     """Measure the residual on held-out rows. If the axes overfit, fit them again without those rows."""
     chosen, others = zip(*_split(ranks, seed))
@@ -207,9 +203,8 @@ def _with_rows_held_out(
 def _squared_gaps(new: Floats, fitted: Floats) -> Floats:
     origin = fitted[np.einsum("ij,ij->i", fitted, fitted).argmin()]  # not an outlier
     new, fitted = new - origin, fitted - origin
-    return np.asarray(
-        np.add.outer((new**2).sum(axis=1), (fitted**2).sum(axis=1)) - 2 * matrix_product(new, fitted.T)
-    )
+    norms = np.add.outer((new**2).sum(axis=1), (fitted**2).sum(axis=1))
+    return np.asarray(norms - 2 * matrix_product(new, fitted.T))
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #3ada4841
 def _ceilings(space: TangentSpace, new: Floats, fitted: Floats) -> Floats:

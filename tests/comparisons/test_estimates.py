@@ -542,3 +542,35 @@ def test_the_two_nearest_rows_are_found_across_blocks():
     squared[np.arange(61), skipped[:61]] = np.inf
     assert np.array_equal(nearest, squared.argmin(axis=1))
     np.testing.assert_allclose(ratios, np.divide(*np.sort(squared)[:, :2].T), rtol=1e-9)
+
+
+@pytest.mark.parametrize("far", [1e6, 1e9])
+def test_a_remote_population_changes_no_other_linear_cost(far):
+    labels, (X, Y) = np.arange(600) // 200, np.random.default_rng(0).normal(size=(2, 600, 3))
+
+    def costs(shift):
+        moved = np.outer(labels == 2, [shift] * 3) + 20 * labels[:, None]
+        return estimate(X + moved, Y + moved, labels, labels, kernel=kwnb.Linear()).to_frame()["cost"]
+
+    np.testing.assert_allclose(costs(far), costs(0), atol=1e-6)
+
+
+def test_costs_too_large_to_square_are_refused():
+    X, Y = np.random.default_rng(0).normal(size=(2, 200, 3)) * 1e80
+    with pytest.raises(ValueError, match="too far apart under Linear"):
+        estimate(X, Y, kernel=kwnb.Linear())
+
+
+def test_the_pilots_of_many_populations_take_few_pairs_at_a_time(monkeypatch):
+    sizes, pairs = [], _minibatches.Minibatches.pairs
+
+    def counted(*arguments):
+        found = pairs(*arguments)
+        sizes.append(sum(len(own.costs) for own in found))
+        return found
+
+    monkeypatch.setattr(_minibatches.Minibatches, "pairs", counted)
+    labels = np.arange(70 * 128) // 128
+    X, Y = np.random.default_rng(0).normal(size=(2, len(labels), 1)) + labels[:, None]
+    estimate(X, Y, labels, labels, kernel=RBF(0.01), block_size=1)
+    assert max(sizes) <= 2**21 < 70**2 * 1024 < sum(sizes)

@@ -523,3 +523,45 @@ def test_lazy_attributes_of_two_objects_do_not_queue():
 
     with ThreadPoolExecutor(2) as pool:
         assert sorted(pool.map(lambda x: x.value, [Slow(), Slow()])) == [0, 1]
+
+
+@pytest.mark.parametrize("n_changes", range(4))
+def test_ctrl_c_while_the_limits_change_leaves_them_as_they_were(n_changes, four_cores, monkeypatch):
+    changes, set_limits = itertools.count(), _blas_threads._set_limits
+
+    def interrupted(limits):
+        """Stops before or after lowering the limits, or before or after restoring them."""
+        if limits and next(changes) == n_changes:
+            raise KeyboardInterrupt
+        set_limits(limits)
+        if limits and next(changes) == n_changes:
+            raise KeyboardInterrupt
+
+    a, b = Gaussian(0, 1), Gaussian(1, 1)
+    monkeypatch.setattr(_blas_threads, "_set_limits", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        distance(a, b)
+    assert blas_threads() == {4} and nested_work(4) == (4, 4)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_waits_for_a_large_call_that_was_interrupted(monkeypatch):
+    ended = threading.Event()
+
+    def ctrl_c():
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_threads, "checkpoint", ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        large_call(lambda: (time.sleep(1), ended.set()), 2**20)
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not ended.is_set()))
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_a_column_is_not_taken_for_a_thread_limit():
+    X, Y = (pd.DataFrame(Z, columns=["_n_jobs", "n_jobs"]) for Z in SAMPLES[:2])
+    assert kwnb.estimate(X, Y, block_size=8).squared == pytest.approx(
+        kwnb.estimate(*SAMPLES[:2], block_size=8).squared
+    )
