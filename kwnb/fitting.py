@@ -379,9 +379,8 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return self._arranged(read_queries(checked, self._like))
 
     def _responsibilities(self, points: Points) -> Floats:
-        return np.asarray(
-            self._model.em.predict_proba(_scores(self._model.axes, points))[:, self._components]
-        )
+        found = self._model.em.predict_proba(_scores(self._model.axes, points))
+        return np.asarray(found[:, self._components])
 
     def _arranged(self, points: Points) -> Points:
         """Return the points with their columns in the order, and on the scale, that the fit saw."""

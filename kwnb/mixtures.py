@@ -81,9 +81,8 @@ class Mixture:
     ) -> None:
         self._weights, self._components, self._names, self._origin = weights, tuple(components), names, origin
         self._summaries = [g._summary for g in components]
-        self._roundings, self._squared_errors = np.array(
-            [(s.rounding, s.error**2) for s in self._summaries]
-        ).T
+        self._roundings = np.array([s.rounding for s in self._summaries])
+        self._squared_errors = np.array([s.error**2 for s in self._summaries])
 
     @classmethod
     def from_samples(

@@ -59,11 +59,8 @@ def _holds_counts(column: pd.Series) -> bool:
 def table_molecules(chosen: pd.DataFrame, others: pd.DataFrame) -> Molecules:
     """Read the genes to test, and those other columns that hold counts too."""
     check_names(chosen, "table")
-    frame = (
-        pd.concat([chosen, others.loc[:, [_holds_counts(column) for _, column in others.items()]]], axis=1)
-        if others.size
-        else chosen
-    )
+    counted = [_holds_counts(column) for _, column in others.items()]
+    frame = pd.concat([chosen, others.loc[:, counted]], axis=1) if others.size else chosen
     if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in frame.dtypes):
         matrix = as_sparse(frame.sparse.to_coo(), "table")
     else:

@@ -59,9 +59,8 @@ def _sort_vectors(
 
     def differ(places: Indices) -> Mask:
         chunks = [places[chunk] for chunk in blocks(len(places), 2**18 // len(columns))]
-        return np.concatenate(
-            parallel_map(lambda k: (read(order[k]) != read(order[k - 1])).any(axis=1), chunks)
-        )
+        found = parallel_map(lambda k: (read(order[k]) != read(order[k - 1])).any(axis=1), chunks)
+        return np.concatenate(found)
 
     order = keys.argsort()
     keys = keys[order]

@@ -103,9 +103,8 @@ class Sample:
 
     def column(self, k: int, positions: Indices | slice = slice(None)) -> Floats:
         """Copy one column as it was given, neither scaled nor encoded."""
-        return np.asarray(
-            self.source[self.rows[positions], self.column_order[k] if self.column_order else k], float
-        )
+        place = self.column_order[k] if self.column_order else k
+        return np.asarray(self.source[self.rows[positions], place], float)
 
     def levels_of(self, k: int) -> Levels | None:
         return self.levels[k] if self.levels else None

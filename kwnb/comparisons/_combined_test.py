@@ -102,19 +102,16 @@ class _Tails:
         if splits.cyclic:
             length = max(min(splits.n_chosen // 2, splits.n_free // 16), 1)
             starts = np.linspace(0, splits.n_free, 256, endpoint=False).astype(np.intp)
-            z, self.null = statistics(
-                1.0 * splits.runs(starts, length) - splits.runs(starts + length, length)
-            )
+            adjacent = 1.0 * splits.runs(starts, length) - splits.runs(starts + length, length)
+            z, self.null = statistics(adjacent)
             self.inflation = np.sqrt((z * z).mean(axis=0).clip(1))
         self.floor = -np.inf if splits.cyclic else np.log(splits.least_pvalue)
         c = observed[: splits.n_free]
         self.skewness = statistics.skewness * self.inflation * (c**3).sum() / (c @ c) ** 1.5
 
     def __call__(self, z: Floats, lengths: Floats) -> Floats:
-        tails = [
-            two_sided_log_tails(z / self.inflation, self.skewness),
-            pearson_log_tails(lengths, self.null),
-        ]
+        of_singles = two_sided_log_tails(z / self.inflation, self.skewness)
+        tails = [of_singles, pearson_log_tails(lengths, self.null)]
         return np.maximum(np.hstack(tails), self.floor)
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #ccf0cfa3
@@ -172,9 +169,8 @@ def adjusted(parts: Sequence[Evidence]) -> pd.DataFrame:
     """Join findings, and adjust their p-values over all of them."""
     table = pd.concat([part.findings for part in parts], ignore_index=True)
     best = np.max([p.best for p in parts], axis=0)
-    return table.assign(
-        adjusted=westfall_young(table["evidence"].to_numpy(), best, table["pvalue"].to_numpy())
-    )
+    evidence, pvalues = table["evidence"].to_numpy(), table["pvalue"].to_numpy()
+    return table.assign(adjusted=westfall_young(evidence, best, pvalues))
 
 
 def _estimates(sums: Sums, splits: Splits, design_effect: Floats) -> dict[str, Floats]:
@@ -208,9 +204,8 @@ def evidence(
         return statistics(statistics.contrasts(splits.chosen(numbers)))
 
     def by_finding(found: tuple[Floats, Floats]) -> Floats:
-        return np.maximum.reduceat(
-            (factors * tails(*found) + log_weights).take(order, axis=1), firsts, axis=1
-        )
+        by_statistic = factors * tails(*found) + log_weights
+        return np.maximum.reduceat(by_statistic.take(order, axis=1), firsts, axis=1)
 
     def tallied(k: int) -> tuple[Indices, Floats]:
         found = by_finding(early[k] if k < len(early) else evaluated(tasks[k]))
@@ -224,27 +219,22 @@ def evidence(
     counts, best = zip(*parallel_map(tallied, range(len(tasks)), "Permutations"))
 
     terms = contrast**2 @ statistics.terms
-    design_effect = (
-        1 + terms[1] / terms[0] * statistics.covariance / statistics.variance
-    ) * tails.inflation**2
+    clustering = 1 + terms[1] / terms[0] * statistics.covariance / statistics.variance
+    design_effect = clustering * tails.inflation**2
     found = table.join(pd.DataFrame(_estimates(sums, splits, design_effect ** (not independent))))
     if (whole := (table["kind"] == "shape") & (table["column"] < 0)).any():  # ψ is the last vector
         found.loc[whole, "estimate"] = (
             early[0][1][0, -1] * (terms @ [1, statistics.correlation]) / terms[0] ** 2
         )
-    found = (
-        found.assign(evidence=observed)
-        .iloc[strongest]
-        .assign(pvalue=np.sum(counts, axis=0) / (n_permutations + 1))
-    )
+    pvalues = np.sum(counts, axis=0) / (n_permutations + 1)
+    found = found.assign(evidence=observed).iloc[strongest].assign(pvalue=pvalues)
     return Evidence(found.drop(columns=["log_weight", "finding"]), np.concatenate(best))
 
 # %% ../../nbs/api/09_comparisons/10_combined_test.ipynb #e8132161
 def _varying(sums: Sums, singles: Sequence[Statistic], n_rows: int) -> tuple[Sums, list[Statistic]]:
     kept = np.flatnonzero(sums.squares.sum(axis=0) > 1e-5 * n_rows**0.5).tolist()  # by more than rounding
-    return Sums(sums.singles.take(kept, axis=1), sums.vectors, sums.squares[:, kept]), [
-        singles[k] for k in kept
-    ]
+    varying = Sums(sums.singles.take(kept, axis=1), sums.vectors, sums.squares[:, kept])
+    return varying, [singles[k] for k in kept]
 
 
 def _with_joint_vectors(sums: Sums, singles: Sequence[Statistic]) -> tuple[Sums, list[Statistic]]:
@@ -287,9 +277,8 @@ Reader = Callable[[Indices], Points]  # copies some of the pooled rows
 
 
 def _column_sums(columns: ColumnFeatures, read: Reader, splits: Splits) -> tuple[Sums, list[Statistic]]:
-    return _sums(
-        lambda rows, _: (columns(read(rows)), []), splits, len(columns.statistics) // 2
-    ), columns.statistics
+    sums = _sums(lambda rows, _: (columns(read(rows)), []), splits, len(columns.statistics) // 2)
+    return sums, columns.statistics
 
 
 def _whole_row_sums(
@@ -299,9 +288,8 @@ def _whole_row_sums(
     sizes, m = splits.sizes[: splits.n_free], splits.sizes[: splits.n_chosen].sum()
     free = splits._replace(rows=splits.rows[: sizes.sum()], sizes=sizes)
     sums = _sums(lambda rows, adding: features(read(rows), adding), free, N_LANDMARKS)
-    singles, *vectors = (
-        np.pad(S, [(0, len(splits.sizes) - len(S)), (0, 0)]) for S in (sums.singles, *sums.vectors)
-    )
+    padding = (0, len(splits.sizes) - len(sizes)), (0, 0)
+    singles, *vectors = (np.pad(S, padding) for S in (sums.singles, *sums.vectors))
     squares = sums.squares * [[1], [(len(splits.rows) - m) / (len(free.rows) - m)]]
     return Sums(singles, vectors, squares), [Statistic("remoteness")]
 
@@ -319,18 +307,14 @@ def row_evidence(
     places = np.linspace(0, len(ranks) - 1, min(len(ranks), SUBSAMPLE_SIZE)).astype(np.intp)
     chosen, repeated = ranks.argsort(kind="stable")[places], _repeated(pair.ranks)
     read = partial(pooled_points, pair.given)
-    columns = (
-        None if pair.given[0].source.dtype == object else ColumnFeatures(pair.given, read(chosen), left_out)
-    )
+    has_columns = pair.given[0].source.dtype != object
+    columns = ColumnFeatures(pair.given, read(chosen), left_out) if has_columns else None
     whole: Reader = (lambda rows: columns.encoded(read(rows))) if columns and kernel._takes_tables else read
     found = [_whole_row_sums(kernel._inner, whole, chosen, splits)]
     found.append((_sums(lambda rows, _: ([repeated[rows]], []), splits, 1), [Statistic("repeats")]))
     parts, named = zip(*found, *([_column_sums(columns, read, splits)] if columns else []))
-    sums = Sums(
-        np.hstack([part.singles for part in parts]),
-        parts[0].vectors,
-        np.hstack([part.squares for part in parts]),
-    )
+    of_singles, of_vectors, squares = zip(*parts)
+    sums = Sums(np.hstack(of_singles), of_vectors[0], np.hstack(squares))
     sums, singles = _varying(sums, [*chain(*named)], len(ranks))
     sums, vectors = _with_joint_vectors(sums, singles)
     vectors += map(Statistic, ("mmd", "narrow mmd", "wasserstein"))

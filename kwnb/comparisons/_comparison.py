@@ -312,9 +312,8 @@ class Comparison:
     @lazy
     def _scheme(self) -> Scheme:
         first, settings = self._first, self._first.settings
-        return choose_scheme(
-            [first.rows, self._second], settings.unit, settings.ordered, lambda: first.order, first.order_of
-        )
+        rows = [first.rows, self._second]
+        return choose_scheme(rows, settings.unit, settings.ordered, lambda: first.order, first.order_of)
 
     def _splits_of(self, pair: Pair) -> Splits:
         return self._scheme.splits(pair.given, pair.ranks, self._n_permutations, self._first.settings.seed)
@@ -385,9 +384,8 @@ class Comparison:
 
     @lazy
     def _beyond_reach(self) -> bool:
-        return _is_beyond_reach(
-            self._first.kernel._inner, self._first.minibatches.shuffled, self._minibatches.shuffled
-        )
+        first = self._first
+        return _is_beyond_reach(first.kernel._inner, first.minibatches.shuffled, self._minibatches.shuffled)
 
     def _has_estimate(self) -> bool:
         return len(self._encoded) >= 2 * self._first.settings.block_size
@@ -412,11 +410,8 @@ class Comparison:
         return Measured(cost, estimate._without_interval(DUPLICATED) if duplicated else estimate, *copies)
 
     def _checked(self, estimate: Estimate) -> Estimate:
-        return (
-            estimate
-            if self._scheme.is_independent and not self._lone_order
-            else estimate._without_interval(DEPENDENT)
-        )
+        independent = self._scheme.is_independent and not self._lone_order
+        return estimate if independent else estimate._without_interval(DEPENDENT)
 
     @property
     def _estimate(self) -> Estimate:

@@ -265,9 +265,8 @@ def distances(
     )
     statistics = _permutation_statistics(of_split, pooled.in_x[rows], groups, n_permutations, rng)
     location, shape = whole.mmd_squared(pooled.in_x), _plus_bures_squared(0.0, *whole.split(pooled.in_x))
-    return Distances(
-        statistics, location, shape, scores.shape[1], retained, whole.scatter.trace() / len(scores)
-    )
+    variance = whole.scatter.trace() / len(scores)
+    return Distances(statistics, location, shape, scores.shape[1], retained, variance)
 
 # %% ../../nbs/api/09_comparisons/05_distance_test.ipynb #5167ef45
 def standardised(found: Distances) -> Floats:
@@ -316,9 +315,8 @@ def cluster_pooled(
 
     if not samples:
         raise TypeError("cluster_pooled needs at least one sample.")
-    checked = read_samples(
-        samples, vectors=default_takes_vectors(kernel), mixed=takes_tables(kernel), nan_policy=nan_policy
-    )
+    vectors, mixed = default_takes_vectors(kernel), takes_tables(kernel)
+    checked = read_samples(samples, vectors=vectors, mixed=mixed, nan_policy=nan_policy)
     names = [f"sample {k}" for k in range(len(checked))]
     chosen, encoded, _ = prepared(checked, names, kernel)
     if kernel is None and isinstance(chosen, TableKernel):

@@ -87,11 +87,8 @@ def _costs(kernel: Kernel, X: Points, Y: Points, m: int, pairs: Indices, means_o
     (i, j), squared_gaps = pairs.T, 0.0
     if kernel._is_linear:  # inner products lose precision far from the origin, so the means are taken out
         a, b = (squarable(Z).reshape(len(Z) // m, m, -1).mean(axis=1) for Z in (X, Y))
-        X, Y, squared_gaps = (
-            X - a.repeat(m, axis=0),
-            Y - b.repeat(m, axis=0),
-            ((a[i] - b[j]) ** 2).sum(axis=1),
-        )
+        X, Y = X - a.repeat(m, axis=0), Y - b.repeat(m, axis=0)
+        squared_gaps = ((a[i] - b[j]) ** 2).sum(axis=1)
     moments_x, moments_y = (diagonal(kernel, Z).reshape(-1, m).sum(axis=1) / m for Z in (X, Y))
     tiles, cross_terms = aligned_empty((len(pairs), m, m)), np.empty(len(pairs))
     _fill_tiles(kernel, X, Y, pairs, (2**6 if kernel._compiled else 3 * 2**12) // m**2, tiles, cross_terms)
@@ -237,11 +234,8 @@ class Minibatches:
             raise ValueError(
                 f"These rows are too far apart under {self.kernel!r} for an estimate. Rescale them."
             )
-        found = {
-            k: MinibatchPairs(first[a:b], second[a:b], costs[a:b])
-            for k, (a, b) in zip(order, pairwise(edges))
-        }
-        return [found[k] for k in range(len(pairings))]
+        found = [MinibatchPairs(first[a:b], second[a:b], costs[a:b]) for a, b in pairwise(edges)]
+        return [found[k] for k in np.argsort(order).tolist()]
 
     def _costs(self, other: "Minibatches", by_size: Sequence[tuple[int, Indices]]) -> Floats:
         """Return the costs of some pairs for each m, given the first rows of their two minibatches."""

@@ -166,9 +166,8 @@ class Ranking:
             else f"No batch was found to differ from the reference, {rate}. The least p-value is "
             f"{self._judged[least].pvalue:.2g}, for {_named([least])}."
         ]
-        nearest = sorted(
-            self._which(lambda x: np.isfinite(x.squared)), key=lambda name: self._judged[name].squared
-        )[:2]
+        measured = self._which(lambda x: np.isfinite(x.squared))
+        nearest = sorted(measured, key=lambda name: self._judged[name].squared)[:2]
         if len(nearest) == 2 and not (gap := self.difference(*nearest))._withheld:
             (a, b), (low, high) = (_named([name]) for name in nearest), gap.interval()
             verdict = "and it is nearer than" if high < 0 else "but it is not shown to be nearer than"
@@ -193,10 +192,8 @@ class Ranking:
         sentences += [
             f"{note}: {_named(own, 4)}." for note, holds in notes.items() if (own := self._which(holds))
         ]
-        return "\n".join(
-            sentences
-            + left_out_sentences(getattr(self._kernel, "left_out", {}) if self._kernel._takes_tables else {})
-        )
+        left_out = getattr(self._kernel, "left_out", {}) if self._kernel._takes_tables else {}
+        return "\n".join(sentences + left_out_sentences(left_out))
 
     def difference(self, a: Hashable, b: Hashable) -> Estimate:
         """Estimate a's squared distance less b's. Batch a is nearer if the interval lies below 0.

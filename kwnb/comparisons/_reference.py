@@ -68,9 +68,8 @@ def _without_values(rows: IndexedSample, left_out: Mapping[int, str]) -> Indexed
     if not (columns := [k for k, why in left_out.items() if why != EMPTY]):
         return rows
     x.source[:, columns] = 0  # these rows are the reference's own copy
-    return rows._replace(
-        sample=replace(x, levels=tuple(None if k in columns else own for k, own in enumerate(x.levels)))
-    )
+    levels = tuple(None if k in columns else own for k, own in enumerate(x.levels))
+    return rows._replace(sample=replace(x, levels=levels))
 
 # %% ../../nbs/api/09_comparisons/16_reference.ipynb #f45ef12b
 @entry_point
@@ -159,9 +158,8 @@ class Reference:
         rows = together if unit is not None or settings.ordered else rows
         rows = rows.take(np.arange(len(rows.labels))) if rows.sample.column_order else rows
         chosen, (encoded,), (ranks,) = prepared([rows.sample], "X", kernel)
-        self._state = ReferenceState(
-            _without_values(rows, chosen._left_out), n_given, chosen, kernel is None, nan_policy, settings
-        )
+        kept = _without_values(rows, chosen._left_out)
+        self._state = ReferenceState(kept, n_given, chosen, kernel is None, nan_policy, settings)
         self._usual = FirstSample(self._state.rows, chosen, encoded, ranks, settings)
         warn_of_repeated_rows({"X": self._usual.minibatches})
 
@@ -262,11 +260,8 @@ class Reference:
             return self._usual
         if (key := tuple(stamps)) not in self._others:
             x = self._state.rows.sample
-            kernel = (
-                prepared([x], "X", None, self.kernel._left_out | stamps).kernel
-                if stamps
-                else with_gaps(self.kernel, x)
-            )
+            left_out = self.kernel._left_out | stamps
+            kernel = prepared([x], "X", None, left_out).kernel if stamps else with_gaps(self.kernel, x)
             self._others[key] = replace(self._usual, kernel=kernel, encoded=kernel._encoded(x, "X"))
         return self._others[key]
 

@@ -71,9 +71,8 @@ class TangentSpace:
     def transform(self, samples: Sequence[Sample]) -> tuple[Floats, Floats]:
         """Return each sample's vector as a row, and its sampling variance (NaN for a single point)."""
         packed, sizes = _packed_chunks(samples), np.array([len(sample) for sample in samples])
-        sums = np.vstack(
-            parallel_map(lambda batch: self._sums(*_read_batch(samples, batch)), packed, "Embedding")
-        )
+        parts = parallel_map(lambda batch: self._sums(*_read_batch(samples, batch)), packed, "Embedding")
+        sums = np.vstack(parts)
         if len(sums) > len(samples):  # some sample has several chunks
             owners = [k for batch in packed for k, _ in batch]
             sums = np.add.reduceat(sums, np.searchsorted(owners, np.arange(len(samples))))
@@ -135,9 +134,8 @@ def fit_tangent_space(
     """
     sizes = np.array([len(sample) for sample in samples])
     weights = np.ones(len(samples)) if equal_rows else 1 / sizes
-    subsample = pooled_subsample(
-        samples, ranks or row_ranks(samples), min(SUBSAMPLE_SIZE, 2 * sizes.sum()), weights.repeat(sizes)
-    )
+    size = min(SUBSAMPLE_SIZE, 2 * sizes.sum())
+    subsample = pooled_subsample(samples, ranks or row_ranks(samples), size, weights.repeat(sizes))
     rows = subsample.points.reshape(len(subsample.points), -1)  # objects have no columns
     distinct = subsample.points[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))]
     if has_means(kernel, distinct):
@@ -145,9 +143,8 @@ def fit_tangent_space(
     else:
         span = spanning_axes(kernel, distinct[evenly_spaced_rows(len(distinct), 3 * rank)])
     moments = _pooled_moments(span, samples, weights)
-    return TangentSpace(
-        rotated_to_principal(span, *moments, rank * (len(distinct) > 1), MIN_RELATIVE_VARIANCE)
-    ), subsample
+    axes = rotated_to_principal(span, *moments, rank * (len(distinct) > 1), MIN_RELATIVE_VARIANCE)
+    return TangentSpace(axes), subsample
 
 
 def denoised_gram(vectors: Floats, noise: Floats) -> Floats:

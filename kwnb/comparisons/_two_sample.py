@@ -171,11 +171,9 @@ class TwoSampleResult(Comparison):
 
     def plot(self, ax: "Axes | None" = None, *, finding: int | None = None) -> "Axes":
         """Draw the findings, as a `Comparison` does. For one distance alone, draw its null distribution."""
-        return (
-            _draw_null(self, axes(ax))
-            if self._statistic and finding is None
-            else super().plot(ax, finding=finding)
-        )
+        if self._statistic and finding is None:
+            return _draw_null(self, axes(ax))
+        return super().plot(ax, finding=finding)
 
     @property
     def _populations(self) -> Names:
@@ -192,9 +190,8 @@ class TwoSampleResult(Comparison):
 
     @lazy
     def _of_populations(self) -> dict[int, Evidence]:
-        found = self._each_population(
-            lambda k: self._row_evidence(self._parts[k], self._splits_of(self._parts[k]))
-        )
+        parts = self._parts
+        found = self._each_population(lambda k: self._row_evidence(parts[k], self._splits_of(parts[k])))
         return {k: part.weighted(1 / len(found), part=k) for k, part in zip(list(self._parts)[1:], found)}
 
     @lazy
@@ -202,16 +199,13 @@ class TwoSampleResult(Comparison):
         singles = [Statistic("populations", level=k) for k in range(len(self._names))]
         ranks = [own * len(singles) + codes for own, codes in zip(self._pair.ranks, self._codes)]
         splits, independent = self._splits_of(self._pair._replace(ranks=ranks)), self._scheme.is_independent
-        found = proportion_evidence(
-            np.concatenate(self._codes), singles, splits, self._n_permutations, independent
-        )
+        codes = np.concatenate(self._codes)
+        found = proportion_evidence(codes, singles, splits, self._n_permutations, independent)
         return [part.weighted(1, part=part.findings["level"].astype(int), level=None) for part in found]
 
     def _evidence(self) -> list[Evidence]:
-        several = len(self._names) > 1
-        return super()._evidence() + (
-            [*self._of_proportions, *self._of_populations.values()] if several else []
-        )
+        found, several = super()._evidence(), len(self._names) > 1
+        return [*found, *self._of_proportions, *self._of_populations.values()] if several else found
 
     def _distances_in(
         self, part: int, statistic: str, n_permutations: int, rng: np.random.Generator
@@ -223,9 +217,8 @@ class TwoSampleResult(Comparison):
 
     @lazy
     def _distances(self) -> Distances:
-        return self._distances_in(
-            -1, self._statistic or "gaussian", self._n_permutations, deepcopy(self._rng)
-        )
+        statistic = self._statistic or "gaussian"
+        return self._distances_in(-1, statistic, self._n_permutations, deepcopy(self._rng))
 
     @lazy
     def _tests(self) -> pd.DataFrame:
@@ -273,9 +266,8 @@ class TwoSampleResult(Comparison):
         )
         table = (counts.fillna(0) / counts.sum()).sort_index().join(own)
         table.insert(6, "share_pvalue", shares)
-        return table.set_axis(
-            pd.Index([self._names[k] for k in table.index], name="population", tupleize_cols=False)
-        )
+        names = pd.Index([self._names[k] for k in table.index], name="population", tupleize_cols=False)
+        return table.set_axis(names)
 
     @lazy
     def _estimate(self) -> Estimate:
@@ -285,9 +277,8 @@ class TwoSampleResult(Comparison):
 
     def __repr__(self) -> str:
         if self._statistic is None:
-            return "TwoSampleResult({:,} and {:,} points, pvalue={:.3g})".format(
-                *map(len, self._codes), self.pvalue
-            )
+            n_x, n_y = map(len, self._codes)
+            return f"TwoSampleResult({n_x:,} and {n_y:,} points, pvalue={self.pvalue:.3g})"
         return (
             f"TwoSampleResult(statistic={self.statistic:.4g}, noise_floor={self.noise_floor:.4g}, "
             f"pvalue={self.pvalue:.3g}, rank={self.rank})"
@@ -404,12 +395,10 @@ def two_sample_test(
     n_permutations, rank = check_n_permutations(n_permutations), None if rank is None else count(rank, "rank")
     rng = deepcopy(source := np.random.default_rng(random_state))
     settings = Settings(BLOCK_SIZE, int(source.integers(2**62)), unit, ordered, nan_policy == "omit", n_jobs)
-    options = {
-        "vectors": default_takes_vectors(kernel),
-        "mixed": takes_tables(kernel),
-        "nan_policy": nan_policy,
-    }
-    x, y = read_indexed_pair(X, Y, labels_x, labels_y, unit, **options)
+    vectors, mixed = default_takes_vectors(kernel), takes_tables(kernel)
+    x, y = read_indexed_pair(
+        X, Y, labels_x, labels_y, unit, vectors=vectors, mixed=mixed, nan_policy=nan_policy
+    )
     x, y = (rows._replace(sample=in_kernel_order(rows.sample, kernel, "X")) for rows in (x, y))
     pooled_codes, names = common_codes(x.sample, y.sample)
     codes = np.split(pooled_codes, [len(x.sample)])

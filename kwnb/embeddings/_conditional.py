@@ -111,9 +111,8 @@ def _reduce_x(fit: Regression) -> _Reduced:
 def outside_range(points: Floats, data: Floats, margin: float = 0.0) -> Mask:
     """Mark the points that lie outside the data's range in some column, by over `margin` times that range."""
     low, high = data.min(axis=0), data.max(axis=0)
-    return np.asarray(
-        ((points < low - margin * (high - low)) | (points > high + margin * (high - low))).any(axis=1)
-    )
+    reach = margin * (high - low)
+    return np.asarray(((points < low - reach) | (points > high + reach)).any(axis=1))
 
 
 def check_prior(prior: Any, kernel_x: Kernel) -> None:

@@ -122,9 +122,8 @@ def moment_matched(points: Floats, weights: Floats, cov: Floats) -> tuple[Floats
     whitened = standardised @ _matrix_power(weighted_cov(standardised, positive), -0.5)
     matched = whitened @ _matrix_power(cov / scales / scales[:, None], 0.5)
     moved = Box.around(points[weights != 0]).fold(weighted_mean(points, weights) + scales * matched)
-    return np.where(
-        continuous_columns(points[weights != 0]) & (positive > 0)[:, None], moved, points
-    ), positive
+    movable = continuous_columns(points[weights != 0]) & (positive > 0)[:, None]
+    return np.where(movable, moved, points), positive
 
 # %% ../../nbs/api/08_embeddings/02_signed_weights.ipynb #0df4cd36
 def _candidate_rows(weights: Floats, size: int) -> Indices:

@@ -195,9 +195,8 @@ def _combine(parts: Sequence[Expansion], weights: Floats, matrices: Sequence[Flo
     kernel, table = parts[0].kernel, stacked([part.table for part in parts])
     terms = [np.column_stack([w * p.mean, _factor_times(p, R)]) for p, w, R in zip(parts, weights, matrices)]
     points, coefficients = merge_rows(table, np.vstack(terms))
-    squared_norms = np.einsum(
-        "ij,ij->j", coefficients, matrix_product(gram(kernel, points, points), coefficients)
-    )
+    products = matrix_product(gram(kernel, points, points), coefficients)
+    squared_norms = np.einsum("ij,ij->j", coefficients, products)
     precision = max(part.precision for part in parts)
     return _from_coefficients(kernel, Table(points, table.columns), coefficients, squared_norms, precision)
 
@@ -246,10 +245,8 @@ def _common_basis(parts: Sequence[Expansion], weights: Floats) -> CommonBasis:
     def to_summary(factor: Floats) -> Expansion:
         coordinates = np.column_stack([mean, axes @ factor])
         squared_norms = np.einsum("ij,ij->j", coordinates, coordinates)
-        return _from_coefficients(
-            basis.kernel, table, basis.coefficients(coordinates), squared_norms, precision
-        )
+        coefficients = basis.coefficients(coordinates)
+        return _from_coefficients(basis.kernel, table, coefficients, squared_norms, precision)
 
-    return CommonBasis(
-        np.sqrt(values[kept]), parallel_map(lambda factor: axes.T @ factor, factors), to_summary
-    )
+    rotated = parallel_map(lambda factor: axes.T @ factor, factors)
+    return CommonBasis(np.sqrt(values[kept]), rotated, to_summary)

@@ -79,18 +79,15 @@ def mean_element(kernel: Kernel, table: Table, coefficients: Floats) -> MeanElem
     """Build Σᵢ coefficients[i] φ(xᵢ), as a plain vector where the features are explicit."""
     if not kernel._is_linear:
         return MeanElement(kernel._inner, encoded_table(kernel, table), coefficients)
-    return _VectorMean(
-        kernel, Table((coefficients @ squarable(table.points))[None], table.columns), np.ones(1)
-    )
+    mean = coefficients @ squarable(table.points)
+    return _VectorMean(kernel, Table(mean[None], table.columns), np.ones(1))
 
 
 def centred_if_linear(kernel: Kernel, table: Table) -> Table:
     """Centre the points under the linear kernel, which leaves their centred features as they are."""
-    return (
-        Table(table.points - squarable(table.points).mean(axis=0), table.columns)
-        if kernel._is_linear
-        else table
-    )
+    if not kernel._is_linear:
+        return table
+    return Table(table.points - squarable(table.points).mean(axis=0), table.columns)
 
 
 @jit

@@ -100,9 +100,8 @@ def _linear_axes(kernel: Kernel, features: Floats, weights: Floats, size: int, t
     _, singular_values, axes = np.linalg.svd(triangle, full_matrices=False)
     tails = (singular_values[::-1] ** 2).cumsum()
     axes = axes[: min(size, int((tails >= tol * tails[-1]).sum()))].T
-    return _LinearAxes(
-        kernel, origin, axes, centre @ axes, singular_values[: axes.shape[1]] ** 2, float(tails[-1])
-    )
+    variances = singular_values[: axes.shape[1]] ** 2
+    return _LinearAxes(kernel, origin, axes, centre @ axes, variances, float(tails[-1]))
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #47f5f3ac
 def principal_axes(
@@ -128,10 +127,8 @@ def spanning_axes(kernel: Kernel, centres: Floats) -> PrincipalAxes:
         size, origin = centres.shape[1], np.median(centres, axis=0, keepdims=True)
         return axes_from_arrays(kernel, origin, np.eye(size), np.zeros(size), np.zeros(size))
     basis, features = nystrom_features(kernel, centres, StoppingRule(0.0, len(centres), floor=1e-10))
-    size = len(features)
-    return axes_from_arrays(
-        kernel, basis.points, basis.coefficients(np.eye(size)), features.mean(axis=1), np.zeros(size)
-    )
+    size, centre = len(features), features.mean(axis=1)
+    return axes_from_arrays(kernel, basis.points, basis.coefficients(np.eye(size)), centre, np.zeros(size))
 
 
 def span_moments(span: PrincipalAxes, X: Points, root_weights: Floats) -> Floats:

@@ -122,9 +122,8 @@ def _project_large(
 ) -> tuple[Projection, bool]:
     rows, drawn = _subsample(weights, SUBSAMPLE_SIZE)
     basis, features, _ = pivoted_cholesky(kernel, points[rows], drawn, rule._replace(tol=rule.tol / 2))
-    allowed = rule.allowed_residual(
-        float((np.einsum("ij,ij,j->i", features, features, drawn) - (features @ drawn) ** 2).sum())
-    )
+    variances = np.einsum("ij,ij,j->i", features, features, drawn) - (features @ drawn) ** 2
+    allowed = rule.allowed_residual(float(variances.sum()))
     del features
     some, frequencies = _subsample(drawn, 512)
     few = points[rows[some]], frequencies
@@ -150,9 +149,8 @@ def project(kernel: Kernel, points: Points, weights: Floats, rule: StoppingRule)
     rule = rule._replace(second_moment=float((weights * diagonal(kernel, points)).sum()))
     if len(points) > 2 * SUBSAMPLE_SIZE:
         return _project_large(kernel, points, weights, rule)
-    basis, features, met = pivoted_cholesky(
-        kernel, points, weights, rule._replace(tol=rule.margin * rule.tol)
-    )
+    stricter = rule._replace(tol=rule.margin * rule.tol)
+    basis, features, met = pivoted_cholesky(kernel, points, weights, stricter)
     mean = features @ weights
     centre_rows(features, mean, np.sqrt(weights))
     projection = Projection(basis, mean, features @ features.T, rule.second_moment)

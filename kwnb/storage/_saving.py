@@ -636,9 +636,8 @@ def save(
     write, _ = _KINDS[cls]
     arrays: dict[str, Floats] = {}
     with _prefix_errors(f"Cannot save this {kind} to '{path}'", ValueError, TypeError):
-        header = field_in_memory(
-            extract_arrays({"version": VERSION, "kind": kind, **write(obj)}, arrays), arrays
-        )
+        fields = {"version": VERSION, "kind": kind, **write(obj)}
+        header = field_in_memory(extract_arrays(fields, arrays), arrays)
         needed = kernels_to_pass(header["kernel"]) if "kernel" in header.value else None
         _read_object(header, getattr(obj, "kernel", None) if needed else None)
         members = archive_members(header.value, arrays)

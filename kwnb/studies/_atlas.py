@@ -186,16 +186,14 @@ def _with_rows_held_out(
     pairs = [(samples[k].subset(chosen[k]), held_out[k]) for k in used]
     kernel, their_ranks = state.space.axes.kernel, [ranks[k][chosen[k]] for k in used]
     space, _ = fit_tangent_space([x for x, _ in pairs], kernel, rank, seed, ranks=their_ranks)
-    residual = space.axes.residual(
-        np.concatenate([x.points(slice(1024 // len(samples) + 1)) for x in held_out])
-    )
+    some = np.concatenate([x.points(slice(1024 // len(samples) + 1)) for x in held_out])
+    residual = space.axes.residual(some)
     if not _overfitted(space.axes, pairs):
         return state._replace(residual=residual)
     if not kernel._is_linear:
         variances = space.axes.variances
-        space = TangentSpace(
-            replace(space.axes, variances=variances.clip(variances.sum() / sum(map(len, chosen))))
-        )
+        floor = variances.sum() / sum(map(len, chosen))
+        space = TangentSpace(replace(space.axes, variances=variances.clip(floor)))
     vectors, noise = _transform(space, held_out)
     return state._replace(space=space, vectors=vectors, noise=noise, residual=residual)
 
@@ -343,9 +341,8 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         ranks = row_ranks(scaled)
         if not any(r.any() for r in ranks):
             raise ValueError("All rows of all samples are equal, so there is nothing to tell them apart by.")
-        kernel = self.kernel or kernel_for_numbers(
-            pooled_subsample(scaled, ranks, min(sum(map(len, scaled)), 1000))
-        )
+        size = min(sum(map(len, scaled)), 1000)
+        kernel = self.kernel or kernel_for_numbers(pooled_subsample(scaled, ranks, size))
         space, subsample = fit_tangent_space(scaled, kernel, rank, self.random_state, ranks=ranks)
         warn_if_too_narrow(kernel, subsample.points)
         residual = space.axes.residual(np.ascontiguousarray(subsample.points[::4]))
@@ -401,9 +398,8 @@ class Atlas(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if state.space.axes.landmarks.dtype == object:
             named = read_named_samples(_unscaled(samples)[0], self.nan_policy, vectors=False)
             return named, np.zeros(len(named))
-        named = read_named_samples(
-            _unscaled(samples)[0], self.nan_policy, Table(np.empty((0, len(state.width))), state.columns)
-        )
+        like = Table(np.empty((0, len(state.width))), state.columns)
+        named = read_named_samples(_unscaled(samples)[0], self.nan_policy, like)
         changed = changed_constants(named, state.columns, state.centre, state.width)
         return {name: replace(x, scaling=(state.centre, state.width)) for name, x in named.items()}, changed
 

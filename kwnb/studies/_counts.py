@@ -96,9 +96,8 @@ class Pseudobulk(NamedTuple):
 
 def _summing(codes: Indices, n_codes: int, weights: Any = 1.0) -> Any:
     """Build the sparse matrix whose row k sums the entries with code k."""
-    return sparse.csr_array(
-        (np.ones(len(codes)) * weights, (codes, np.arange(len(codes)))), (n_codes, len(codes))
-    )
+    n = len(codes)
+    return sparse.csr_array((np.ones(n) * weights, (codes, np.arange(n))), (n_codes, n))
 
 
 def _moments(data: LongTable, molecules: Molecules, depths: Floats) -> list[Any]:
@@ -126,17 +125,15 @@ def pseudobulk(data: LongTable, molecules: Molecules) -> Pseudobulk:
     rates = _summing(own, len(own), 1 / np.bincount(groups, depths, len(own)).clip(1)) @ sums
     fitted = _summing(own, len(own), np.bincount(groups, depths**2, len(own))) @ rates.power(2)
     labels = own % n_labels
-    scatter = _summing(labels, n_labels, sizes / (sizes - 1).clip(1)) @ (
-        squares - 2 * rates * by_depth + fitted
-    )
+    residual_squares = squares - 2 * rates * by_depth + fitted
+    scatter = _summing(labels, n_labels, sizes / (sizes - 1).clip(1)) @ residual_squares
     totals = _summing(labels, n_labels, (sizes > 1).astype(float)) @ sums
     logs = np.log2(depths)
     logs -= (np.bincount(data.label_codes, logs) / np.bincount(data.label_codes).clip(1))[data.label_codes]
     relative = np.bincount(data.sample_codes, logs) / np.bincount(data.sample_codes)
     dispersions = (scatter.toarray() / totals.toarray().clip(1)).clip(1)
-    return Pseudobulk(
-        sums, dispersions, molecules.genes, molecules.chosen, _gene_ranks(molecules).argsort(), relative
-    )
+    by_name = _gene_ranks(molecules).argsort()
+    return Pseudobulk(sums, dispersions, molecules.genes, molecules.chosen, by_name, relative)
 
 # %% ../../nbs/api/10_studies/05_counts.ipynb #a9214b6f
 def _are_normalised_counts(X: Floats) -> bool:

@@ -66,16 +66,14 @@ def findings_of(families: Sequence[Family], exchangeable: bool = True) -> Findin
     penalties = {kind: np.log(n / WEIGHTS[kind]) for kind, n in table["kind"].value_counts().items()}
     score = table["log_tail"].to_numpy() + table["kind"].map(penalties).to_numpy(float)
     tails = [(f.tests.least_log_tails, penalties[f.kind]) for f in families]
-    least = np.min(
-        [x.min(axis=1) + penalty for x, penalty in tails if x is not None] or [[score.min()]], axis=0
-    )
+    permuted = [x.min(axis=1) + penalty for x, penalty in tails if x is not None]
+    least = np.min(permuted or [[score.min()]], axis=0)
     pvalue, adjusted = table["pvalue"].to_numpy(), _adjusted(table, score, least, exchangeable)
     in_reach = table["kind"].isin(["mean", "abundance"]).to_numpy() | (2 / len(least) <= LEVEL)
     adjusted[in_reach] = np.minimum(adjusted[in_reach], holm(pvalue[in_reach]))
     adjusted = adjusted.clip(pvalue, 1)
-    table = table.assign(
-        score=score, adjusted=adjusted, qvalue=np.minimum(false_discovery_control(pvalue), adjusted)
-    )
+    qvalue = np.minimum(false_discovery_control(pvalue), adjusted)
+    table = table.assign(score=score, adjusted=adjusted, qvalue=qvalue)
     order = np.lexsort((score.round(6), np.log(adjusted).round(6)))
     return Findings(table.iloc[order].reset_index(drop=True), np.hstack([f.values for f in families]), least)
 
@@ -96,9 +94,8 @@ def analyse(study: Study, populations: Sequence[int], labelled: bool) -> Analysi
         )
     else:
         sizes = study.counts.sum(axis=0)[populations].tolist()
-        states = dict(
-            zip(populations, uneven_map(partial(state_of, study), populations, sizes, "Populations"))
-        )
+        found = uneven_map(partial(state_of, study), populations, sizes, "Populations")
+        states = dict(zip(populations, found))
     tested = [state for state in states.values() if isinstance(state, State)]
     families, summaries = [f for x in tested for f in x.families], [s for x in tested for s in x.summaries]
     shares, share_summaries = abundances(study, populations) if labelled else ([], [])

@@ -173,9 +173,8 @@ def _metric_function(mixtures: Sequence[Mixture], metric: str) -> tuple[Metric, 
 def _estimates(
     m: int, a: Sequence[Minibatches], b: Sequence[Minibatches], rows: Indices, columns: Indices
 ) -> Floats:
-    return np.array(
-        [dependence(a[i], b[j], debiased_transport(a[i], b[j], m)) for i, j in zip(rows, columns)]
-    )
+    pairs = [(a[i], b[j]) for i, j in zip(rows, columns)]
+    return np.array([dependence(x, y, debiased_transport(x, y, m)) for x, y in pairs])
 
 # %% ../../nbs/api/10_studies/14_pairwise.ipynb #36c339c3
 Tile: TypeAlias = tuple[Metric, Sequence[Any], Sequence[Any], bool]
@@ -197,9 +196,8 @@ def _all_tiles(function: Metric, a: Sequence[Any], b: Sequence[Any] | None, out:
     side = 16 if side > 8 else side  # a full vector of the compiled singular-value loop
     tiles = list(product(blocks(len(a), side), blocks(len(b or a), side)))
     if b is None:  # those on the diagonal are the smallest, so they go last
-        tiles = sorted(
-            [(i, j) for i, j in tiles if i.start < j.stop - 1], key=lambda tile: tile[0] == tile[1]
-        )
+        upper = [(i, j) for i, j in tiles if i.start < j.stop - 1]
+        tiles = sorted(upper, key=lambda tile: tile[0] == tile[1])
     tasks = [(function, a[i], (b or a)[j], b is None and i == j) for i, j in tiles]
     for (i, j), values in zip(tiles, distribute(_tile, tasks, "Pairs")):
         out[:, i, j] = values

@@ -113,10 +113,8 @@ class _DeviceMinibatches(Minibatches):
         x, y = (cast(_DeviceRows, side.shuffled.source) for side in (self, other))
         to_device = partial(torch.as_tensor, device=x.tensor.device)
         orders = [to_device(side.shuffled.rows) for side in (self, other)]
-        costs = [
-            _gathered_costs(feature_distances(kernel), x, y, m, orders, to_device(rows))
-            for m, rows in by_size
-        ]
+        distances = feature_distances(kernel)
+        costs = [_gathered_costs(distances, x, y, m, orders, to_device(rows)) for m, rows in by_size]
         if not np.isfinite(values := torch.cat(costs).cpu().numpy()).all():
             raise ValueError(f"{kernel!r} gave NaN or infinity on these rows. Rescale them, or change it.")
         return values
@@ -130,9 +128,8 @@ class _HostKernel(Kernel):
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         a, b = self._to_device(X), self._to_device(X if Y is None else Y)
         # In parts, since a function may well take memory for every feature of every pair.
-        return (
-            torch.cat([checked_gram(self.function, a, part) for part in torch.split(b, 64)], 1).cpu().numpy()
-        )
+        parts = [checked_gram(self.function, a, part) for part in torch.split(b, 64)]
+        return torch.cat(parts, 1).cpu().numpy()
 
     def diag(self, X: Any) -> Floats:
         rows = self._to_device(X)[:, None]
