@@ -28,7 +28,7 @@ from kwnb._support import (
     warn,
     wide_vectors,
 )
-from kwnb.distances import counted_plan, exact_plan, optimal_costs
+from kwnb.distances import counted_plans, exact_plan, optimal_costs
 from kwnb.gaussians import nuclear_norms
 from kwnb.kernels import Kernel, diagonal, gram, jit_for_radial, squarable
 
@@ -109,16 +109,16 @@ class MeanCost(NamedTuple):
 
 @jit
 def _differences(
-    minibatch: Indices, partner: Indices, costs: Floats, means: Floats
+    minibatch: Indices, partner: Indices, costs: Floats, means: Floats, last: Indices, seen: Indices
 ) -> tuple[float, int, float]:
     """Write the mean of each minibatch's successive differences.
 
     Return the differences' sum of squares about those means, their number, and the sum of 1 / each count.
+    `last` holds each minibatch's last pair, and `seen` the latest minibatch to have each partner.
     """
-    n, last, previous = len(means), np.full(len(means), -1), np.empty(len(costs), np.intp)
+    n, previous = len(means), np.empty_like(partner)
     for k in range(len(costs)):  # link the pairs of each minibatch in a list
         previous[k], last[minibatch[k]] = last[minibatch[k]], k
-    seen = np.full(partner.max() + 1, -1)  # the latest minibatch to have each partner
     values, squares, total, inverses = np.empty(len(seen)), 0.0, 0, 0.0
     for i in range(n):
         own, following, mean, count = last[i], last[(i + 1) % n], 0.0, 0
@@ -137,7 +137,8 @@ def _differences(
 
 def _mean_cost(minibatch: Indices, partner: Indices, costs: Floats) -> MeanCost:
     differences = np.empty(n := minibatch.max() + 1)
-    squares, total, inverses = _differences(minibatch, partner, costs, differences)
+    last, seen = np.full(n, -1), np.full(partner.max() + 1, -1)
+    squares, total, inverses = _differences(minibatch, partner, costs, differences, last, seen)
     noise = squares / (2 * (total - n)) if total > n > 1 else math.nan
     return MeanCost(float(costs.sum()) / len(costs), len(costs), differences, noise, inverses / n)
 
@@ -350,7 +351,7 @@ def _plan_and_costs(
         requests = [(*entry, int(m[entry]), 0 if limits[entry] > 0 else TARGET_PAIRS) for entry in wanted]
         for entry, cost in zip(wanted, debiased_costs(x, y, requests)):
             found[entry], costs[entry], limits[entry] = cost, cost.value, cost.value
-        plan = counted_plan(x.sizes, y.sizes, limits)
+        (plan,) = counted_plans(x.sizes[None], y.sizes[None], limits[None])
         if not (wanted := [entry for entry in entries if plan[entry] and entry not in found]):
             return plan, costs, found
 
@@ -381,7 +382,7 @@ def _weight_noise(x: Minibatches, y: Minibatches, costs: Floats, plug_in: float)
         np.random.default_rng([side.seed, 1]).multinomial(n, side.sizes / n, N_REPLICATES)
         for side, n in ((x, x.sizes.sum()), (y, y.sizes.sum()))
     )
-    replicates = optimal_costs(P, Q, costs[None])
+    replicates = optimal_costs(P, Q, np.broadcast_to(costs, (N_REPLICATES, *costs.shape)))
     bootstrap_bias, deviation = float(replicates.mean() - plug_in), float(replicates.std(ddof=1))
     full_bias = bootstrap_bias / (math.sqrt(2) - 1)
     # If every population could go to its nearest partner, the weights would cost nothing.
@@ -403,7 +404,7 @@ def _selection_bias(
         deviations[entry] = np.nan_to_num(math.sqrt(cost.between.noise / cost.between.n_pairs))
     noise = deviations * np.random.default_rng([x.seed, y.seed]).normal(size=(12, *costs.shape))
     stack = np.concatenate([costs[None], costs + noise, costs - noise])
-    plain, *noisy = optimal_costs(x.sizes[None], y.sizes[None], stack)
+    plain, *noisy = optimal_costs(*(np.tile(side.sizes, (len(stack), 1)) for side in (x, y)), stack)
     return float(np.mean(noisy) - plain) / (math.sqrt(2) - 1)
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #56f8d529

@@ -43,22 +43,23 @@ def _triangle(variances: Floats) -> tuple[Indices, Indices, Floats]:
 
 
 @jit
-def _run_sums(z: Floats, edges: Indices, weights: Floats, sums: Floats) -> None:
-    rank = z.shape[1]
+def _run_sums(z: Floats, edges: Indices, weights: Floats, products: Floats, sums: Floats) -> None:
     for k, total in enumerate(sums):
-        run, entry = z[edges[k] : edges[k + 1]], 0
-        products = np.dot(run.T, run)
-        total[:rank] = np.dot(np.ones(len(run)), run)
-        for i in range(rank):
-            for j in range(i, rank):
-                total[rank + entry], entry = products[i, j] * weights[entry], entry + 1
+        run, entry = z[edges[k] : edges[k + 1]], len(products)
+        np.dot(run.T, run, products)
+        for row in run:
+            for i in range(len(row)):
+                total[i] += row[i]
+        for i in range(len(products)):
+            for j in range(i, len(products)):
+                total[entry], entry = products[i, j] * weights[entry - len(products)], entry + 1
 
 
 def tangent_sums(z: Floats, variances: Floats, starts: Indices) -> Floats:
     """Sum ψ over each run of rows, from their scores on principal axes of these variances."""
-    weights = _triangle(variances)[2]
-    sums = np.empty((len(starts), len(variances) + len(weights)))
-    _run_sums(z, np.append(starts, len(z)), weights, sums)
+    weights, rank = _triangle(variances)[2], len(variances)
+    sums = np.zeros((len(starts), rank + len(weights)))
+    _run_sums(z, np.append(starts, len(z)), weights, np.empty((rank, rank)), sums)
     return sums
 
 # %% ../../nbs/api/09_comparisons/04_tangent_space.ipynb #d0f05b45

@@ -9,7 +9,7 @@ __all__ = ['Transport', 'distance', 'mmd', 'sinkhorn_divergence', 'transport']
 from kwnb.distances._plans import (
     CostTable as CostTable,
     costs_between as costs_between,
-    counted_plan as counted_plan,
+    counted_plans as counted_plans,
     exact_plan as exact_plan,
     optimal_costs as optimal_costs,
     unbalanced_plan as unbalanced_plan,

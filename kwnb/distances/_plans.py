@@ -91,13 +91,13 @@ def _cheapest_path(
 
     On the way there, column j is reached from row path[0, j], which takes its mass out of column path[1, j].
     """
-    distances, settled = np.full(len(room), np.inf), np.zeros(len(room), np.bool_)
-    reached, column = np.zeros(len(cost), np.bool_), -1
+    distances, settled, reached = np.empty(len(room)), np.empty(len(room)), np.empty(len(cost))
+    distances[:], settled[:], reached[:], column = np.inf, 0, 0, -1
     while column < 0 or not room[column]:
         for i in range(len(cost)):
             if reached[i] or not (plan[i, column] > 0 if column >= 0 else i == row):
                 continue
-            reached[i] = True
+            reached[i] = 1
             start = distances[column] - (cost[i, column] - potentials[column]) if column >= 0 else 0.0
             for j in range(len(room)):
                 length = start + (cost[i, j] - potentials[j])
@@ -107,47 +107,44 @@ def _cheapest_path(
         for j in range(len(room)):
             if not settled[j] and (column < 0 or distances[j] < distances[column]):
                 column = j
-        settled[column] = True
+        settled[column] = 1
     for j in range(len(room)):
         potentials[j] += distances[j] - distances[column] if settled[j] else 0.0
     return column
 
 
 @jit
-def counted_plan(p: Indices, q: Indices, cost: Floats) -> Floats:
-    """Find the cheapest plan between the proportions of two vectors of counts. Costs may be negative."""
-    supply, room, plan = p * q.sum(), q * p.sum(), np.zeros(cost.shape, np.int64)
-    potentials, path = np.zeros(len(room)), np.zeros((2, len(room)), np.intp)
-    for row, left in enumerate(supply):
-        while left:
-            j = end = _cheapest_path(cost, plan, room, potentials, row, path)
-            mass = min(left, room[end])
-            while path[1, j] >= 0:
-                mass, j = min(mass, plan[path[0, j], path[1, j]]), path[1, j]
-            left, room[end], j = left - mass, room[end] - mass, end
-            while j >= 0:
-                plan[path[0, j], j] += mass
-                plan[path[0, j], path[1, j]] -= mass * (path[1, j] >= 0)
-                j = path[1, j]
-    return np.asarray(plan / supply.sum())
+def _fill_plans(supplies: Indices, rooms: Indices, costs: Floats, plans: Indices, path: Indices) -> None:
+    potentials = np.empty(costs.shape[2])
+    for k in range(len(plans)):
+        room, plan, potentials[:] = rooms[k], plans[k], 0
+        for row, left in enumerate(supplies[k]):
+            while left:
+                j = end = _cheapest_path(costs[k], plan, room, potentials, row, path)
+                mass = min(left, room[end])
+                while path[1, j] >= 0:
+                    mass, j = min(mass, plan[path[0, j], path[1, j]]), path[1, j]
+                left, room[end], j = left - mass, room[end] - mass, end
+                while j >= 0:
+                    plan[path[0, j], j] += mass
+                    plan[path[0, j], path[1, j]] -= mass * (path[1, j] >= 0)
+                    j = path[1, j]
 
-
-@jit
-def _optimal_costs(P: Indices, Q: Indices, costs: Floats, start: int, stop: int) -> Floats:
-    found = np.empty(stop - start)
-    for k in range(start, stop):
-        cost = costs[k % len(costs)]
-        found[k - start] = (counted_plan(P[k % len(P)], Q[k % len(Q)], cost) * cost).sum()
-    return found
+# %% ../../nbs/api/05_distances/01_plans.ipynb #8bc27cf2
+def counted_plans(P: Indices, Q: Indices, costs: Floats) -> Floats:
+    """Find the cheapest plan between the proportions of the counts P[k] and Q[k], under each costs[k]."""
+    n, m, plans = P.sum(axis=1, keepdims=True), Q.sum(axis=1, keepdims=True), np.zeros(costs.shape, np.intp)
+    _fill_plans(P * m, Q * n, costs.copy(), plans, np.empty((2, Q.shape[1]), np.intp))
+    return np.asarray(plans / (n * m)[:, None])
 
 
 def optimal_costs(P: Indices, Q: Indices, costs: Floats) -> Floats:
-    """Return the optimal cost from each row of counts in P to that in Q, under that matrix of `costs`.
+    """Return the cost of each of those plans. Costs may be negative."""
 
-    An argument that has a single row or matrix uses it for all.
-    """
-    runs = blocks(max(len(P), len(costs)), 2**16 // costs[0].size)
-    return np.concatenate(parallel_map(lambda run: _optimal_costs(P, Q, costs, run.start, run.stop), runs))
+    def solve(run: slice) -> Floats:
+        return np.asarray((counted_plans(P[run], Q[run], costs[run]) * costs[run]).sum(axis=(1, 2)))
+
+    return np.concatenate(parallel_map(solve, blocks(len(P), 2**16 // costs[0].size)))
 
 # %% ../../nbs/api/05_distances/01_plans.ipynb #697c40cc
 def _rebalanced(plan: Floats, p: Floats, q: Floats) -> Floats:

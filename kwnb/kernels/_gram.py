@@ -95,6 +95,16 @@ def _squared_distance(x: Floats, y: Floats) -> float:
     return total
 
 
+@jit
+def _mean_row(X: Floats) -> Floats:
+    """Numba takes seconds to compile NumPy's own."""
+    mean = np.empty(X.shape[1])
+    for i in range(len(X)):
+        for k in range(len(mean)):
+            mean[k] = (mean[k] if i else 0.0) + X[i, k] * (1 / len(X))
+    return mean
+
+
 @jit_sums
 def _subtract(X: Floats, centre: Floats, out: Floats, norms: Floats) -> None:
     """Write X − centre, and the squared norm of each of its rows."""
@@ -129,7 +139,7 @@ def _fill(X: Floats, Y: Floats, profile: Profile, out: Floats) -> Floats:
     if X.shape[1] <= FEW_FEATURES:
         gram_by_differences(X, Y.T.copy(), profile, out)
         return out
-    centre, norms_x, norms_y = X.sum(axis=0) / len(X), np.empty(len(X)), np.empty(len(Y))
+    centre, norms_x, norms_y = _mean_row(X), np.empty(len(X)), np.empty(len(Y))
     left, right = aligned_empty(X.shape), aligned_empty(Y.shape)
     _subtract(X, centre, left, norms_x)
     _subtract(Y, centre, right, norms_y)

@@ -271,6 +271,7 @@ def _read_covariates(header: Field, samples: Names) -> pd.DataFrame:
 
 # %% ../../nbs/api/11_storage/05_saving.ipynb #8101e530
 def _write_matrix(matrix: DistanceMatrix) -> dict[str, Any]:
+    covariates = matrix._covariates if len(matrix._covariates) else matrix.to_frame().iloc[:, :0]
     debiased = None
     if (errors := matrix.standard_error) is not None:
         debiased = {"block_size": matrix.block_size, "squared": matrix.squared, "standard_error": errors}
@@ -280,7 +281,7 @@ def _write_matrix(matrix: DistanceMatrix) -> dict[str, Any]:
         "error": matrix.error,
         "values": matrix.values,
         "debiased": debiased,
-        "covariates": write_table(matrix._covariates),
+        "covariates": write_table(covariates),
         "noise_level": matrix.noise_level,
     }
 

@@ -251,24 +251,21 @@ def test_plans_agree_with_a_linear_program(shape):
 
 @pytest.mark.parametrize("shape", [(1, 4), (2, 2), (3, 7), (6, 6), (25, 20)])
 @pytest.mark.parametrize("n", [5, 1000], ids=["empty populations and ties", "steady weights"])
-def test_the_costs_of_many_plans_that_share_their_costs_or_their_weights(shape, n):
+def test_the_costs_of_many_plans_between_counts(shape, n):
     rng = np.random.default_rng(0)
     P, Q = (rng.multinomial(total, rng.dirichlet([5] * k), 25) for k, total in zip(shape, (n, n + 2)))
     costs = rng.normal(size=(25, *shape)).round(1)
 
-    def by_linprog(p, q, cost):
-        return linprog(cost.ravel(), A_eq=margins_of(*shape), b_eq=[*p / n, *q / (n + 2)]).fun
-
-    expected = [by_linprog(p, q, costs[0]) for p, q in zip(P, Q)]
-    np.testing.assert_allclose(optimal_costs(P, Q, costs[:1]), expected, rtol=0, atol=1e-12)
-    expected = [by_linprog(P[0], Q[0], cost) for cost in costs]
-    np.testing.assert_allclose(optimal_costs(P[:1], Q[:1], costs), expected, rtol=0, atol=1e-12)
+    expected = [
+        linprog(cost.ravel(), A_eq=margins_of(*shape), b_eq=[*p, *q]).fun for p, q, cost in zip(P / n, Q / (n + 2), costs)
+    ]
+    np.testing.assert_allclose(optimal_costs(P, Q, costs), expected, rtol=0, atol=1e-12)
 
 
 def test_many_plans_keep_their_small_costs_beside_a_remote_population():
     rng = np.random.default_rng(0)
-    (P, Q), near = rng.multinomial(90, [0.25] * 4, (2, 20)), rng.uniform(size=(1, 4, 4))
+    (P, Q), near = rng.multinomial(90, [0.25] * 4, (2, 20)), rng.uniform(size=(20, 4, 4))
     costs = np.pad(near, [(0, 0), (0, 1), (0, 1)], constant_values=1e18)
-    costs[0, 4, 4] = 0
+    costs[:, 4, 4] = 0
     found = optimal_costs(*(np.pad(counts, [(0, 0), (0, 1)], constant_values=10) for counts in (P, Q)), costs)
     np.testing.assert_allclose(found, 0.9 * optimal_costs(P, Q, near), rtol=1e-12)
