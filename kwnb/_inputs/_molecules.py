@@ -29,9 +29,8 @@ class Molecules(NamedTuple):
     def totals(self) -> pd.DataFrame:
         """Sum each row. The column is named after the first gene with a missing value, for the error."""
         totals = self.row_sums()
-        first = (
-            0 if np.isfinite(totals).all() else self.matrix.indices[np.isfinite(self.matrix.data).argmin()]
-        )
+        finite = np.isfinite(totals).all()
+        first = 0 if finite else self.matrix.indices[np.isfinite(self.matrix.data).argmin()]
         return pd.Series(totals).to_frame(self.genes[first])
 
 

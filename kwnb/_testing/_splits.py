@@ -103,8 +103,7 @@ def cyclic_splits(n_x: int, n_y: int, n_permutations: int, seed: int) -> Splits:
     surplus = max(n_other - MAX_SHIFTS, 0)  # the earliest groups, which never change sides
     sizes = np.bincount(_even_groups(len(many), n_other))
     rest = [int(sizes[:surplus].sum())] * (surplus > 0)
-    sizes = np.concatenate(
-        [np.bincount(_even_groups(len(few), n_chosen)), sizes[surplus:], np.array(rest, np.intp)]
-    )
+    of_few = np.bincount(_even_groups(len(few), n_chosen))
+    sizes = np.concatenate([of_few, sizes[surplus:], np.array(rest, np.intp)])
     rows = np.concatenate([few, np.roll(many, -sum(rest))])
     return Splits(rows, sizes, n_chosen, n_chosen + n_other - surplus, 1 if few is y else -1, True, seed)

@@ -349,9 +349,8 @@ class Comparison:
     @lazy
     def _lone_order(self) -> str:
         """A caveat, if the rows were permuted although those of the smaller sample depend on each other."""
-        (few, name), (_, other) = sorted(
-            zip(self._pair.encoded[::-1], self._called[::-1]), key=lambda side: len(side[0])
-        )
+        sides = zip(self._pair.encoded[::-1], self._called[::-1])
+        (few, name), (_, other) = sorted(sides, key=lambda side: len(side[0]))
         undeclared = self._scheme.is_independent and self._first.settings.ordered is None
         return (
             f"The rows of {name} depend on their neighbours, but those of {other} do not, as if they had "

@@ -158,9 +158,8 @@ class Estimate:
         halves = half_width(errors, np.array([*shown["df"], self._degrees_of_freedom]))
         title = f"estimate {self.squared:.3g} ± {halves[-1]:.2g} (95%), block size {self.block_size}"
         values = np.array([*shown["cost"], self.squared])
-        return draw_intervals(
-            values, halves, [*names, self._subject], np.arange(len(values)) == len(names), title, ax
-        )
+        is_total = np.arange(len(values)) == len(names)
+        return draw_intervals(values, halves, [*names, self._subject], is_total, title, ax)
 
     @property
     def _subject(self) -> str:

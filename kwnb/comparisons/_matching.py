@@ -128,9 +128,8 @@ class Matching:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw a heat map of the distances between components, with a ring on each match."""
-        return _draw_matches(
-            self._distances, self._matches(), self.a.names, self.b.names, side_names(self.a, self.b), ax
-        )
+        sides = side_names(self.a, self.b)
+        return _draw_matches(self._distances, self._matches(), self.a.names, self.b.names, sides, ax)
 
     def _candidate_distances(self) -> Floats:
         """Return the distances, made infinite for the components of a that have no weight."""

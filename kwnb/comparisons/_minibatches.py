@@ -38,7 +38,7 @@ def _centred_tiles(K: Floats, pairs: Indices, top: int, left: int, tiles: Floats
     """Copy out the tiles of K, centred on both sides, and the mean that each had."""
     wide_vectors()
     m = tiles.shape[1]
-    shifts = aligned_empty((m,))
+    shifts = np.empty(m)
     for k in range(len(tiles)):
         means[k], row, column = 0.0, (pairs[k, 0] - top) * m, (pairs[k, 1] - left) * m
         for j in range(m):

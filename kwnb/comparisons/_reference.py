@@ -246,9 +246,8 @@ class Reference:
     @lazy
     def _usual(self) -> FirstSample:
         encoded = self.kernel._encoded(self._state.rows.sample, "X")
-        return FirstSample(
-            self._state.rows, self.kernel, encoded, row_ranks([encoded])[0], self._state.settings
-        )
+        (ranks,) = row_ranks([encoded])
+        return FirstSample(self._state.rows, self.kernel, encoded, ranks, self._state.settings)
 
     @lazy
     def _others(self) -> dict[tuple[int, ...], FirstSample]:

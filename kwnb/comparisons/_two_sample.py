@@ -261,9 +261,8 @@ class TwoSampleResult(Comparison):
             {key: pd.Series(own).value_counts() for key, own in zip(("share_x", "share_y"), self._codes)}
         )
         terms = [(x.location, x.shape, x.statistics[0] - x.statistics[1:].mean()) for x in found]
-        own = pd.DataFrame(terms, codes, ["location", "shape", "excess"]).assign(
-            pvalue=pvalues["adjusted"], **pvalues
-        )
+        own = pd.DataFrame(terms, codes, ["location", "shape", "excess"])
+        own = own.assign(pvalue=pvalues["adjusted"], **pvalues)
         table = (counts.fillna(0) / counts.sum()).sort_index().join(own)
         table.insert(6, "share_pvalue", shares)
         names = pd.Index([self._names[k] for k in table.index], name="population", tupleize_cols=False)

@@ -111,9 +111,8 @@ def cross_svd(a: Summary, b: Summary) -> tuple[Floats, Floats, Floats]:
     left, values, right = np.eye(a.rank, width), np.zeros(width), np.eye(b.rank, width)
     if a.rank and b.rank:
         if a.ill_conditioned or b.ill_conditioned:
-            U, s, Vt = large_call(
-                partial(scipy.linalg.svd, a.cross(b), lapack_driver="gesvd"), a.rank * b.rank
-            )
+            by_gesvd = partial(scipy.linalg.svd, a.cross(b), lapack_driver="gesvd")
+            U, s, Vt = large_call(by_gesvd, a.rank * b.rank)
         else:
             U, s, Vt = large_call(partial(np.linalg.svd, a.cross(b)), a.rank * b.rank)
         left[:, : a.rank], values[: len(s)], right[:, : b.rank] = U, s, Vt.T

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 
 from kwnb._inputs import Points
 from kwnb._support import Floats, jit
-from kwnb.kernels._gram import Profile, radial_gram
+from kwnb.kernels._gram import FEW_FEATURES, Profile, WideProfile, by_differences, by_products, radial_gram
 from kwnb.kernels._kernels import Kernel, _OnVectors
 
 # %% ../../nbs/api/01_kernels/02_evaluation.ipynb #3f1cc20c
@@ -96,16 +96,22 @@ def diagonal(kernel: Kernel, X: Points) -> Floats:
     return values
 
 # %% ../../nbs/api/01_kernels/02_evaluation.ipynb #7eac594a
-overload(gram)(lambda kernel, X, Y: lambda kernel, X, Y: radial_gram(X, Y, kernel))
+def _compiled_gram(profile: Any, X: Any, Y: Any, out: Any = None) -> Any:
+    """Choose the method from the Numba types of the arguments."""
+    return by_products if getattr(profile, "instance_class", None) is WideProfile else by_differences
+
+
+overload(gram, strict=False)(_compiled_gram)
 
 
 def jit_for_radial(loop: Callable[..., None]) -> Callable[..., None]:
-    """Decorate a loop that takes a kernel first, and uses it only to call `gram`."""
+    """Decorate a loop that takes a kernel and some points first, and uses the kernel only to call `gram`."""
     compiled = jit(loop)
 
-    def run(kernel: Kernel, *arguments: Any) -> None:
-        profile = None if compiled is loop else kernel._compiled  # they are one under NUMBA_DISABLE_JIT
-        return compiled(profile, *arguments) if profile else loop(kernel, *arguments)
+    def run(kernel: Kernel, X: Points, *others: Any) -> None:
+        if not (profile := kernel._compiled) or compiled is loop:  # they are one under NUMBA_DISABLE_JIT
+            return loop(kernel, X, *others)
+        return compiled(profile if X.shape[1] <= FEW_FEATURES else WideProfile(*profile), X, *others)
 
     return run
 

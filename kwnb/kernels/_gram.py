@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #a7d14920
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from kwnb._support import (
     jit,
     jit_inner,
     jit_sums,
-    jitable,
     parallel_map,
     wide_vectors,
 )
@@ -134,31 +134,42 @@ def _from_products(
         _apply_profile(row, profile)
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #14541c45
-@jitable
-def _fill(X: Floats, Y: Floats, profile: Profile, out: Floats) -> Floats:
-    if X.shape[1] <= FEW_FEATURES:
-        gram_by_differences(X, Y.T.copy(), profile, out)
-        return out
+class WideProfile(NamedTuple):
+    """A profile for rows of many features. Its type tells Numba which method to compile."""
+
+    gaussian: bool
+    scale: float
+    linear: float
+    quadratic: float
+
+
+def by_differences(profile: Profile, X: Floats, Y: Floats, out: Floats | None = None) -> Floats:
+    K = aligned_empty((len(X), len(Y))) if out is None else out
+    gram_by_differences(X, Y.T.copy(), profile, K)
+    return K
+
+
+def by_products(profile: Profile, X: Floats, Y: Floats, out: Floats | None = None) -> Floats:
+    K = aligned_empty((len(X), len(Y))) if out is None else out
     centre, norms_x, norms_y = _mean_row(X), np.empty(len(X)), np.empty(len(Y))
     left, right = aligned_empty(X.shape), aligned_empty(Y.shape)
     _subtract(X, centre, left, norms_x)
     _subtract(Y, centre, right, norms_y)
-    _from_products(X, Y, norms_x, norms_y, profile, np.dot(left, right.T, out))
-    return out
+    _from_products(X, Y, norms_x, norms_y, profile, np.dot(left, right.T, K))
+    return K
 
 
-@jitable
-def radial_gram(X: Floats, Y: Floats, profile: Profile) -> Floats:
+def radial_gram(X: Floats, Y: Floats, profile: Profile, out: Floats | None = None) -> Floats:
     """Return the radial kernel with this profile between each row of X and each row of Y."""
-    return _fill(X, Y, profile, aligned_empty((len(X), len(Y))))
+    if X.shape[1] <= FEW_FEATURES:
+        return by_differences(profile, X, Y, out)
+    return by_products(WideProfile(*profile), X, Y, out)
 
 
 def radial_gram_in_strips(X: Floats, Y: Floats, profile: Profile) -> Floats:
     """Do the same on all the threads, where the matrix is itself the job."""
-    out = aligned_empty((len(X), len(Y)))
-    parallel_map(
-        lambda rows: _fill(X[rows], Y, profile, out[rows]), blocks(len(X), max(256, 2**18 // len(Y)))
-    )
+    out, strips = aligned_empty((len(X), len(Y))), blocks(len(X), max(256, 2**18 // len(Y)))
+    parallel_map(lambda rows: radial_gram(X[rows], Y, profile, out[rows]), strips)
     return out
 
 # %% ../../nbs/api/01_kernels/03_gram.ipynb #d3a4e3e5

@@ -88,9 +88,8 @@ def _read_component(field: Field, space: Space, header: Field) -> Gaussian:
             parts["landmarks"].shape[1] == len(columns := names),
             "has landmarks that its kernel does not give",
         )
-    return gaussian_of(
-        summary_from(space.kernel._inner, columns, parts), _read_sample(field["sample"], header)
-    )
+    summary = summary_from(space.kernel._inner, columns, parts)
+    return gaussian_of(summary, _read_sample(field["sample"], header))
 
 
 def _read_linear_parts(field: Field, space: Space) -> dict[str, Any]:
@@ -240,9 +239,8 @@ def _read_atlas(header: Field, kernel: Any) -> Atlas:
     vectors, noise = header["vectors"].array(n, r * (r + 3) // 2), header["noise"].array(n)
     # A file of version 1 may lack this field.
     residual = header["residual"].or_none(Field.non_negative) if "residual" in header.value else None
-    return atlas._with_state(
-        AtlasState(TangentSpace(axes), space.columns, offsets, widths, names, vectors, noise, residual)
-    )
+    state = AtlasState(TangentSpace(axes), space.columns, offsets, widths, names, vectors, noise, residual)
+    return atlas._with_state(state)
 
 # %% ../../nbs/api/11_storage/05_saving.ipynb #f90930a9
 def _read_covariate(field: Field, n: int) -> Any:

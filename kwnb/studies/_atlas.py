@@ -170,9 +170,8 @@ def _overfitted(axes: PrincipalAxes, pairs: Sequence[tuple[Sample, Sample]]) -> 
     )
     differences = (inside**2 - outside**2) / np.sqrt(axes.variances) / sizes.repeat(sizes)[:, None]
     wider = (outside**2).sum(axis=0) > 2 * (inside**2).sum(axis=0)
-    return bool(
-        (differences.sum(axis=0) ** 2).sum() > 4 * (differences**2).sum() or 2 * wider.sum() > len(wider)
-    )
+    shifted = (differences.sum(axis=0) ** 2).sum() > 4 * (differences**2).sum()
+    return bool(shifted or 2 * wider.sum() > len(wider))
 
 # %% ../../nbs/api/10_studies/01_atlas.ipynb #8c009110
 def _with_rows_held_out(

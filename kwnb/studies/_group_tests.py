@@ -42,9 +42,8 @@ def _mean_effect(state: State) -> float:
 def _by_feature(models: Sequence[LinearModel], embedded: EmbeddedSamples, units: Floats) -> pd.DataFrame:
     directions = np.vstack([orthonormal_basis(m.predictor, m.predictor).T @ m.combination for m in models])
     contrasts = np.vstack([m.contrasts @ m.combination for m in models])
-    return embedded.by_feature(
-        directions, contrasts, tuple(level for m in models for level in m.levels), units
-    )
+    levels = tuple(level for m in models for level in m.levels)
+    return embedded.by_feature(directions, contrasts, levels, units)
 
 # %% ../../nbs/api/10_studies/13_group_tests.ipynb #df31d3b4
 def _state_columns(state: State | Untestable, findings: pd.DataFrame, exchangeable: bool) -> dict[str, float]:
@@ -129,9 +128,8 @@ def _with_depth(study: Study, findings: Findings, depths: Floats) -> Findings:
 
 
 def _doubt_of_depth(study: Study, depths: Floats) -> tuple[str, ...]:
-    pvalues = np.concatenate(
-        [_depth_family(study, m, depths, 0.1).tests.pvalue for m in study.design.full_models]
-    )
+    families = [_depth_family(study, m, depths, 0.1) for m in study.design.full_models]
+    pvalues = np.concatenate([family.tests.pvalue for family in families])
     return (
         f"The features look like counts or their logarithms, and the sequencing depth differs with "
         f"{study.design.tested!r} (p = {pvalues.min():.2g}). That alone can change every feature, so none is "
@@ -154,9 +152,8 @@ def _named(table: pd.DataFrame, populations: Names, features: Names) -> pd.DataF
     """Replace codes by names. A code of −1 is None, and so is any code if there are no names."""
     for key, names in (("population", populations), ("feature", features)):
         known = np.fromiter([*names, None], object)
-        table = table.assign(
-            **{key: pd.Series(known[table[key].clip(upper=len(names))], table.index, object)}
-        )
+        codes = table[key].clip(upper=len(names))
+        table = table.assign(**{key: pd.Series(known[codes], table.index, object)})
     return table
 
 
@@ -210,9 +207,8 @@ def group_test(
         warn(note)
 
     shares = [findings_of(analysis.abundances).table] if labelled and len(codes) == 1 else []
-    by_population = (
-        _by_population(study, analysis, pd.concat([findings.table, *shares])) if labelled else None
-    )
+    with_shares = pd.concat([findings.table, *shares])
+    by_population = _by_population(study, analysis, with_shares) if labelled else None
     models = whole.models if whole else design.full_models
     floor = min(least_pvalue(model, study.orders) for model in models)
     by_feature = pd.DataFrame(columns=["share", "shift", "spread"], dtype=float).rename_axis("feature")

@@ -208,9 +208,8 @@ def estimate(
     if on_host._is_polynomial:
         _warn_of_outliers(rows_x, "x")
         _warn_of_outliers(rows_y, "y")
+    minibatches = Minibatches if compiled else _DeviceMinibatches
     # These modes hold for one thread only, and a user's function need not be safe on several.
     with torch.no_grad(), without_autocast(x), thread_limit(None if on_host is chosen else 1):
-        found = estimate_from_ranks(
-            samples, ranks, on_host, m, random_state, Minibatches if compiled else _DeviceMinibatches
-        )
+        found = estimate_from_ranks(samples, ranks, on_host, m, random_state, minibatches)
     return replace(found._unless_in_time_order(samples), kernel=cast(Kernel, chosen))
