@@ -257,7 +257,8 @@ def test_the_costs_of_many_plans_between_counts(shape, n):
     costs = rng.normal(size=(25, *shape)).round(1)
 
     expected = [
-        linprog(cost.ravel(), A_eq=margins_of(*shape), b_eq=[*p, *q]).fun for p, q, cost in zip(P / n, Q / (n + 2), costs)
+        linprog(cost.ravel(), A_eq=margins_of(*shape), b_eq=[*p, *q]).fun
+        for p, q, cost in zip(P / n, Q / (n + 2), costs)
     ]
     np.testing.assert_allclose(optimal_costs(P, Q, costs), expected, rtol=0, atol=1e-12)
 
