@@ -404,7 +404,8 @@ def _selection_bias(
         deviations[entry] = np.nan_to_num(math.sqrt(cost.between.noise / cost.between.n_pairs))
     noise = deviations * np.random.default_rng([x.seed, y.seed]).normal(size=(12, *costs.shape))
     stack = np.concatenate([costs[None], costs + noise, costs - noise])
-    plain, *noisy = optimal_costs(*(np.tile(side.sizes, (len(stack), 1)) for side in (x, y)), stack)
+    P, Q = (np.tile(side.sizes, (len(stack), 1)) for side in (x, y))
+    plain, *noisy = optimal_costs(P, Q, stack)
     return float(np.mean(noisy) - plain) / (math.sqrt(2) - 1)
 
 # %% ../../nbs/api/09_comparisons/01_minibatches.ipynb #56f8d529
