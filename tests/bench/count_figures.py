@@ -11,7 +11,7 @@ from scipy import sparse, stats
 
 import kwnb
 
-from . import cohorts, timing
+from . import cohorts
 
 SEED = 2026  # the method's constants were chosen on other draws
 EDGER = """
@@ -156,17 +156,6 @@ def transcriptome(n_cells, n_genes=15_000, per_cell=500):
     return AnnData(X, obs.rename(index=str))
 
 
-def speed(_):
-    product = timing.product_seconds()
-    for cells in map(transcriptome, (6_000, 60_000)):
-        taken, peak = (
-            measure(lambda x=cells: ours(x, True)) for measure in (timing.seconds, timing.peak_megabytes)
-        )
-        print(
-            f"| {len(cells):,} | {taken:.1f} s | {taken / product:.1f} products | {peak:.0f} MB |", flush=True
-        )
-
-
 if __name__ == "__main__":
     files = ("kang_controls", "kang_stimulated", "papalexi")
-    cohorts.run(__doc__, planted, depth, composition, stimulated, screen, speed, files=files)
+    cohorts.run(__doc__, planted, depth, composition, stimulated, screen, files=files)

@@ -7,6 +7,7 @@ import kwnb
 
 from .count_figures import ours, transcriptome
 from .threads import long_job
+from .timing import peak_megabytes
 
 
 def orders(n):
@@ -30,7 +31,12 @@ def genes():
 
 def counts(data):
     cells = data()
-    yield from long_job("`Cohort.test` on 60,000 cells × 15,000 genes", lambda: ours(cells, True).to_frame())
+
+    def test():
+        return ours(cells, True).to_frame()
+
+    note = f"{peak_megabytes(test):.0f} MB above the data"
+    yield from long_job("`Cohort.test` on 60,000 cells × 15,000 genes", test, note)
 
 
 CASES = [(table_test, orders), (counts, genes)]
