@@ -51,9 +51,7 @@ def _default_threads() -> int:
 # %% ../../nbs/api/16_support/07_threads.ipynb #4adcf19b
 class _ThisCall(threading.local):
     threads: int | None = None  # how many it may use; None outside any call
-    n_jobs: int | None = (
-        None  # as the user gave it, since a cluster may have more workers than this has cores
-    )
+    n_jobs: int | None = None  # as it was given: a cluster may have more workers than there are cores
 
 
 _call = _ThisCall()
