@@ -21,6 +21,7 @@ MAX_BLOCK_SIZE = 1024  # points in a minibatch: each thread holds eight square m
 MAX_SAMPLES = 5000  # samples in an atlas, a map or a group test, which hold a few matrices of that side
 MAX_PERMUTATIONS = 10**6  # of a test: a p-value of one in a million is as small as anyone needs
 MAX_POPULATIONS = 500  # labels of a sample in an estimate or a test: time grows with their pairs
+MAX_COST = 1e150  # between two minibatches: the standard error needs its square
 MAX_FEATURES = 5000  # kernel principal components for each point
 MAX_VALUES = 2**28  # entries of a dense array that kwnb makes from the data: 2.1 GB
 

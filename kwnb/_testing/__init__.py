@@ -33,4 +33,5 @@ from kwnb._testing._splits import (
     Splits as Splits,
     cyclic_splits as cyclic_splits,
     random_splits as random_splits,
+    summing as summing,
 )

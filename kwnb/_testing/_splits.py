@@ -10,8 +10,16 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from kwnb._support import Indices, Mask, jit
+
+# %% ../../nbs/api/18_testing/02_splits.ipynb #be175d7a
+def summing(codes: Indices, n_codes: int, weights: Any = 1.0) -> sparse.csr_array:
+    """Build the sparse matrix whose row k sums the entries with code k, each times its weight."""
+    order, ends = codes.argsort(kind="stable"), np.bincount(codes, minlength=n_codes).cumsum()
+    entries = np.broadcast_to(weights, len(codes))[order]
+    return sparse.csr_array((entries, order, np.append(0, ends)), (n_codes, len(codes)))
 
 # %% ../../nbs/api/18_testing/02_splits.ipynb #7b6be1c8
 @jit

@@ -18,6 +18,7 @@ from scipy.special import stdtrit
 from kwnb._inputs import Points, Sample, count, listed, populations
 from kwnb._support import (
     MAX_BLOCK_SIZE,
+    MAX_COST,
     Floats,
     Indices,
     aligned_empty,
@@ -231,7 +232,7 @@ class Minibatches:
         starts = np.flatnonzero(np.diff(table[:, 0], prepend=0, append=0)).tolist()
         by_size = [(pairings[order[a]].m, first_rows[:, edges[a] : edges[b]]) for a, b in pairwise(starts)]
         (first, second), costs = numbers, self._costs(other, by_size)
-        if not abs(costs).max() < 1e150:  # their squares make the standard error
+        if not abs(costs).max() < MAX_COST:
             raise ValueError(
                 f"These rows are too far apart under {self.kernel!r} for an estimate. Rescale them."
             )

@@ -91,6 +91,7 @@ def _cheapest_path(
 
     On the way there, column j is reached from row path[0, j], which takes its mass out of column path[1, j].
     """
+    # The flags are floats, since each further type of array adds to the time of compiling.
     distances, settled, reached = np.empty(len(room)), np.empty(len(room)), np.empty(len(cost))
     distances[:], settled[:], reached[:], column = np.inf, 0, 0, -1
     while column < 0 or not room[column]:
