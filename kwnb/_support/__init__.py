@@ -18,6 +18,7 @@ from kwnb._support._compiling import (
 )
 from kwnb._support._display import (
     GREY as GREY,
+    MAX_CARD_ROWS as MAX_CARD_ROWS,
     MAX_LABELS as MAX_LABELS,
     PALE_GREY as PALE_GREY,
     axes as axes,

@@ -24,12 +24,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/api/16_support/10_display.ipynb #a656eada
+MAX_CARD_ROWS = 30
+
+
 def card(
     title: str,
     facts: Mapping[str, object],
     table: pd.DataFrame | None = None,
     note: str = "",
-    rows: int = 30,
+    rows: int = MAX_CARD_ROWS,
     *,
     lead: str = "",
 ) -> str:
@@ -62,12 +65,14 @@ def _formatted(value: object) -> str:
 
 # %% ../../nbs/api/16_support/10_display.ipynb #ce097f60
 _Word = tuple[str, int]
+_SIGN = "[-+−–⁺⁻]"
 
 
 def _words(name: str, longest: int) -> list[_Word]:
     seen: Counter[str] = Counter()
     words = []
-    for word in re.findall(rf"[^\W_]{{1,{longest}}}[\W_]?|[\W_]", name):
+    letters = rf"(?:[^\W_]|(?<=\d)\.(?=\d)){{1,{longest}}}"
+    for word in re.findall(rf"{_SIGN}?{letters}(?:/?{_SIGN})*[\W_]?|[\W_]", name):
         seen[word] += 1
         words.append((word, seen[word]))
     return words
@@ -78,13 +83,21 @@ def _rarest(words: list[_Word], counts: Counter[_Word], width: int) -> str:
     kept, shown, rarest = set(), "…", words.index(min(words, key=counts.__getitem__))
     for word in sorted(words, key=lambda w: (counts[w], abs(words.index(w) - rarest))):
         kept.add(word)
-        longer = re.sub("[ _.,/-]?…+", "…", "".join(w[0] if w in kept else "…" for w in words))
+        longer = re.sub("[ _.,/]?…+", "…", "".join(w[0] if w in kept else "…" for w in words))
         if len(longer) > width:
             break
         shown = longer
     return shown
 
 # %% ../../nbs/api/16_support/10_display.ipynb #e011f96e
+def _start_of(name: str, length: int) -> str:
+    """Cut a name to at most this length. A cut just before a sign drops the signed word too."""
+    if len(name) <= length:
+        return name
+    start = name[: length - 1]
+    return (re.sub(rf"[^\W_]*(/?{_SIGN})*$", "", start) if re.match(_SIGN, name[length - 1]) else start) + "…"
+
+
 def short_names(names: Iterable[Any], width: int = 32) -> list[str]:
     """Return distinct strings of at most `width` (10 or more) characters. Draw them through `text`."""
     whole = [" ".join(str(name).splitlines()) for name in names]
@@ -95,7 +108,7 @@ def short_names(names: Iterable[Any], width: int = 32) -> list[str]:
         for index, name in enumerate(shown):
             if name in alike:
                 place = f" #{index + 1}"
-                shown[index] = name[: width - len(place)] + place
+                shown[index] = _start_of(name, width - len(place)) + place
     return shown
 
 # %% ../../nbs/api/16_support/10_display.ipynb #cdec6d04
@@ -126,7 +139,7 @@ def text(label: Any, width: int = 48) -> str:
 
     shown = str(label)
     if len(shown) > width:
-        shown = f"{shown[: width // 2]}…{shown[len(shown) - (width - 1) // 2 :]}"
+        shown = _start_of(shown, width // 2 + 1) + shown[len(shown) - (width - 1) // 2 :]
     if rcParams["text.usetex"]:
         return "".join(map(_for_latex, shown))
     if shown.startswith("_"):

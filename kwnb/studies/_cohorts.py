@@ -40,7 +40,7 @@ from kwnb._inputs import (
     read_only,
     row_ranks,
 )
-from kwnb._support import MAX_VALUES, Floats, Indices, card, entry_point, parallel_map, warn
+from kwnb._support import MAX_CARD_ROWS, MAX_VALUES, Floats, Indices, card, entry_point, parallel_map, warn
 from kwnb.comparisons import Minibatches, block_size_for, denoised_gram, embed, warn_of_small_populations
 from kwnb.distances import distance, mmd
 from kwnb.gaussians import Origin, summarise
@@ -501,8 +501,13 @@ class Cohort:
             "scale": self._scale,
             "kernel": self.kernel,
         }
-        note = "Tiny populations have under 20 points, so their shapes are mostly noise." * self._labelled
-        return card("Cohort", facts, self._overview(), note)
+        note = "Tiny populations have under 20 points, so their shapes are mostly noise. " * self._labelled
+        if len(self) > MAX_CARD_ROWS:
+            doubts = "have the most tiny or missing populations, or else " * self._labelled
+            note += (
+                f"Shown are the {MAX_CARD_ROWS} samples that {doubts}are smallest. cohort.samples has all."
+            )
+        return card("Cohort", facts, self._overview(), note.strip())
 
     def _check_features(self) -> None:
         if self._data.table.columns == ():
@@ -551,12 +556,14 @@ class Cohort:
         return usable[:1]
 
     def _overview(self) -> pd.DataFrame:
+        """Tabulate the samples, or those that most need checking if a card has no room for all."""
         counts, table = self.counts, self.samples
         if self._labelled:
             for column, flags in (("missing", counts == 0), ("tiny", (counts > 0) & (counts < 20))):
                 found = [", ".join(map(str, counts.columns[row])) for row in flags.to_numpy()]
                 table.insert(table.shape[1], column, found, allow_duplicates=True)
-        return table
+        doubtful_first = np.lexsort([counts.sum(axis=1), -(counts < 20).sum(axis=1)])
+        return table.iloc[np.sort(doubtful_first[:MAX_CARD_ROWS])]
 
     def _mixtures(self, names: Names, ignore_labels: bool = False) -> list[Mixture]:
         if new := [name for name in names if (name, ignore_labels) not in self._mixture_cache]:

@@ -354,3 +354,12 @@ def test_a_copy_of_the_labels_among_the_features_gets_a_warning():
     )
     with pytest.warns(UserWarning, match="'code' of table equals the labels"):
         Cohort(cells, sample="donor", label="gate")
+
+
+def test_the_card_of_a_large_cohort_shows_the_samples_that_need_checking():
+    sizes = np.where(np.arange(80) == 41, 50, 60)
+    table = pd.DataFrame({"id": np.repeat([f"s{k:02}" for k in range(80)], sizes)})
+    table["gate"] = np.where((table.index % 2 == 0) | (table["id"] == "s37"), "T", "B")
+    table["x"] = np.random.default_rng(0).normal(size=len(table))
+    html = kwnb.Cohort(table, sample="id", label="gate")._repr_html_()
+    assert "s37" in html and "s41" in html and "..." not in html and "Shown are the 30 samples" in html

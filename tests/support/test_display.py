@@ -1,6 +1,7 @@
 """Users' names in figures: distinct, legible, and shown as they were written."""
 
 import itertools
+import re
 
 import matplotlib as mpl
 import numpy as np
@@ -36,6 +37,17 @@ def test_short_names_keep_the_part_that_differs(names, width):
     shown = short_names(names, width)
     assert len(set(shown)) == 40 and max(map(len, shown)) <= width
     assert all(f"{n:02}" in name and "#" not in name for n, name in enumerate(shown))
+
+
+@pytest.mark.parametrize("minus", "-−")
+def test_a_shortened_name_keeps_the_sign_of_whatever_it_shows(minus):
+    signs = itertools.product([minus, "+", "++"], [minus, "+"], [f"{minus}0.25", "0.5"])
+    names = [f"Live/CD3+/T cells CD45RA{a} CCR7{b} kept at {c} degrees overnight" for a, b, c in signs]
+    for width in range(12, 60):
+        for name, short in zip(names, short_names(names, width)):
+            for shown in (short, text(name, width).split("…")[0]):
+                assert set(re.findall(r"(?:CD45RA|CCR7)[-−+]*", shown)) <= set(name.split())
+            assert set(re.findall(r"[-−]?[\d.]*5\b", short.split(" #")[0])) <= set(name.split())
 
 
 def test_short_names_are_distinct_whatever_they_are_given():
