@@ -15,6 +15,7 @@ from kwnb.landmarks._kernel_pca import (
     PrincipalAxes as PrincipalAxes,
     averaged_centres as averaged_centres,
     axes_from_arrays as axes_from_arrays,
+    k_means as k_means,
     principal_axes as principal_axes,
     rotated_to_principal as rotated_to_principal,
     span_moments as span_moments,

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #e94d69a9
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import sparse
 from scipy.cluster.vq import vq
 
 from kwnb._inputs import Points, Table
-from kwnb._support import Floats, add_square, blocks, parallel_map, times_upper
+from kwnb._support import Floats, Indices, add_square, blocks, parallel_map, times_upper
 from kwnb.kernels import Kernel, centre_columns, diagonal, encoded_table, gradients, gram, squarable
 from kwnb.landmarks._cholesky import nystrom_features
 from kwnb.landmarks._nystrom import Projection, project
@@ -181,15 +182,20 @@ def rotated_to_principal(
     )
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #b80d1f89
-def _k_means(points: Floats, size: int, rng: np.random.Generator) -> sparse.csr_array:
-    """Return the matrix that averages the points of each cluster."""
-    centres, rows = points[rng.choice(len(points), size, replace=False)], np.arange(len(points))
-    for _ in range(4):
-        nearest = vq(points, centres, check_finite=False)[0]
-        counts = np.bincount(nearest)
-        averages = sparse.csr_array((1 / counts[nearest], (nearest, rows)))[np.flatnonzero(counts >= 3), :]
-        centres = averages @ points
-    return averages
+def k_means(
+    points: Floats, centres: Floats, nearest_to: Callable[[Floats], Indices], min_size: int
+) -> tuple[Floats, sparse.csr_array]:
+    """Improve these centres, and drop any with under `min_size` points. Also return each one's members.
+
+    `nearest_to(centres)` gives the position of each point's nearest centre.
+    """
+    ones, rows = np.ones(len(points)), np.arange(len(points))
+    for _ in range(4):  # the centres need only cover the points, not converge
+        nearest = nearest_to(centres)
+        kept = np.flatnonzero(np.bincount(nearest) >= min_size)
+        members = sparse.csr_array((ones, (nearest, rows)))[kept, :]
+        centres = members @ points / members.sum(axis=1)[:, None]
+    return centres, members
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #7044ce93
 def averaged_centres(kernel: Kernel, points: Floats, n_axes: int, rng: np.random.Generator) -> Floats:
@@ -198,7 +204,11 @@ def averaged_centres(kernel: Kernel, points: Floats, n_axes: int, rng: np.random
     offsets = (points - origin).clip(-1e150, 1e150)  # so that their squares are finite
     clusters = min(size, len(points) // 6)
     seen = encoded_table(kernel, Table(points)).points if kernel._takes_tables else offsets
-    centres = _k_means(seen, clusters, rng) @ offsets if clusters else offsets[:0]
+    centres = offsets[:0]
+    if clusters:
+        starts = seen[rng.choice(len(seen), clusters, replace=False)]
+        _, members = k_means(seen, starts, lambda z: vq(seen, z, check_finite=False)[0], min_size=3)
+        centres = members @ offsets / members.sum(axis=1)[:, None]
     if clusters < size:
         drawn = rng.random((size - clusters, len(points))).argsort(axis=1)[:, :3]
         proportions = rng.dirichlet(np.full(drawn.shape[1], 2), len(drawn))

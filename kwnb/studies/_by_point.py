@@ -15,6 +15,7 @@ from scipy import sparse
 from kwnb._inputs import Sample, pooled_subsample, row_ranks
 from kwnb._support import Floats, Indices, blocks, entry_point, parallel_map
 from kwnb._testing import permutation_qvalues
+from kwnb.landmarks import k_means
 from kwnb.studies._designs import LinearModel
 from kwnb.studies._statistics import WeightedRegression, moderated_z
 
@@ -46,15 +47,11 @@ def _membership(nearest: Indices, n_centres: int) -> sparse.csr_array:
     return sparse.csr_array((np.full(n * k, 1 / k), columns, np.arange(n + 1) * k), (n, n_centres))
 
 
-def _k_means(sample: Sample, size: int, rng: np.random.Generator) -> Floats:
+def _choose_centres(sample: Sample, size: int, rng: np.random.Generator) -> Floats:
     points = sample.table.points
     distinct = points[np.append(True, (points[1:] != points[:-1]).any(axis=1))]
-    centres = distinct[rng.choice(len(distinct), min(size, len(distinct)), replace=False)]
-    for _ in range(4):
-        membership = _membership(_nearest(sample, centres, 1), len(centres))
-        counts = membership.sum(axis=0)
-        centres = (membership.T @ points)[counts > 0] / counts[counts > 0, None]
-    return np.asarray(centres)
+    starts = distinct[rng.choice(len(distinct), min(size, len(distinct)), replace=False)]
+    return k_means(points, starts, lambda z: _nearest(sample, z, 1)[:, 0], min_size=1)[0]
 
 # %% ../../nbs/api/10_studies/10_by_point.ipynb #96a76ba4
 def _stabilised(masses: Floats, sizes: Indices, k: int) -> tuple[Floats, Floats]:
@@ -112,7 +109,7 @@ def score_points(
     n_centres = int(np.clip(sizes.sum() // CELLS_PER_CENTRE, 2, MAX_CENTRES))
     size = min(sizes.sum(), CELLS_PER_CENTRE * n_centres)
     subsample = Sample.from_table(pooled_subsample(samples, row_ranks(samples), size))
-    centres = _k_means(subsample, n_centres, np.random.default_rng(seed))
+    centres = _choose_centres(subsample, n_centres, np.random.default_rng(seed))
     k = int(np.clip(len(centres) // 4, 1, N_NEIGHBOURS))  # a neighbourhood must not hold all the cells
     nearest = parallel_map(lambda sample: _nearest(sample, centres, k), samples, "Samples")
     masses = np.array([np.bincount(x.ravel(), minlength=len(centres)) / x.size for x in nearest])
