@@ -11,9 +11,11 @@ import pytest
 from test_version_1 import Letters
 
 import kwnb
+from kwnb._support import MAX_FILE_BYTES, MAX_HEADER_BYTES, MAX_MEMBERS
 
 FROZEN = sorted(Path(__file__).parent.glob("version_*/*.npz"))
-PAGE = (Path(__file__).parents[2] / "nbs/manual/storage.md").read_text(encoding="utf-8")
+MANUAL = Path(__file__).parents[2] / "nbs/manual"
+PAGE, FORMAT = ((MANUAL / name).read_text(encoding="utf-8") for name in ("storage.md", "format.md"))
 
 
 @pytest.mark.slow
@@ -43,11 +45,35 @@ def written(tmp_path):
 @pytest.mark.filterwarnings("ignore:A kernel that is not built in")
 def test_every_field_is_described(written):
     keys = fields_in([*FROZEN, *written])
-    assert len(keys) > 60 and [key for key in keys if f"`{key}`" not in PAGE and f'"{key}"' not in PAGE] == []
+    assert len(keys) > 60 and [key for key in keys if not re.search(f'[`"]{key}[`"]', FORMAT)] == []
 
 
 @pytest.mark.filterwarnings("ignore:A kernel that is not built in")
 def test_every_field_in_the_tables_is_written(written):
-    first_cells = re.findall(r"^\| (`.*?) \|", PAGE.partition("### Gaussian and Mixture")[2], re.MULTILINE)
+    first_cells = re.findall(r"^\| (`.*?) \|", FORMAT.partition("## Gaussian and Mixture")[2], re.MULTILINE)
     described = set(re.findall(r"`(\w+)`", " ".join(first_cells)))
     assert len(described) > 30 and described - fields_in(written) == set()
+
+
+def test_the_fields_that_are_marked_as_of_version_3_are_those_that_it_added():
+    def fields(path):
+        with np.load(path, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].item())
+        return {(header["kind"], key) for key in header}
+
+    second, third = (
+        {field for path in FROZEN if path.parent.name == f"version_{n}" for field in fields(path)}
+        for n in (2, 3)
+    )
+    marked = {
+        (section.split()[0], key)
+        for section in FORMAT.split("\n## ")
+        for key in re.findall(r"`(\w+)`\??³", section)
+    }
+    kinds = {kind for kind, _ in second}
+    assert marked == {(kind, key) for kind, key in third - second if kind in kinds} != set()
+
+
+def test_the_limits_are_those_of_the_code():
+    assert f"at most {MAX_MEMBERS:,} members" in FORMAT and f"({MAX_HEADER_BYTES / 1e6:.0f} MB)" in FORMAT
+    assert all(f"{MAX_FILE_BYTES / 1e9:.1f} GB" in page for page in (PAGE, FORMAT))
