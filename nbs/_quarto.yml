@@ -2,6 +2,8 @@ project:
   type: website
   output-dir: _docs
 
+filters: [links.lua]
+
 format:
   html:
     theme: cosmo
@@ -23,8 +25,41 @@ website:
       - index.ipynb
       - section: Guides
         contents: guides/*.ipynb
-      - reference.ipynb
       - section: Manual
-        contents: manual/*.md
+        contents:
+          - manual/index.md
+          - section: Two samples
+            contents:
+              - manual/tables.md
+              - manual/transport.md
+              - manual/estimates.md
+              - manual/two-samples.md
+          - section: Many samples
+            contents:
+              - manual/studies.md
+              - manual/counts.md
+              - manual/atlas.md
+              - manual/prediction.md
+          - section: Models
+            contents:
+              - manual/reference.md
+              - manual/torch.md
+              - manual/embeddings.md
+          - section: In practice
+            contents:
+              - manual/inputs.md
+              - manual/storage.md
+              - manual/accuracy.md
+              - manual/speed.md
+          - section: Background
+            contents:
+              - manual/evidence.md
+              - manual/corrections.md
+              - manual/format.md
+              - manual/bibliography.md
+      - reference.ipynb
+      - text: Changelog
+        file: changelog.md
+      - manual/contributing.md
       - section: Source
         contents: api

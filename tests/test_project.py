@@ -1,5 +1,6 @@
-"""The source tree itself: what is exported, and what the README promises."""
+"""The source tree itself: what is exported, and the links and examples of its pages."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -10,6 +11,9 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 BY_HAND = {"__init__.py", "py.typed"}
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("nbs/manual/*.md"))]
+NOTEBOOKS = sorted(path for path in ROOT.glob("nbs/**/*.ipynb") if ".ipynb_checkpoints" not in path.parts)
+EXAMPLE = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
 
 
 def sources(package):
@@ -56,16 +60,55 @@ def test_importing_is_light():
     assert not {"matplotlib", "ipywidgets", "pandas", "numba", "ot", "sklearn"} & set(loaded)
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", *(f"nbs/manual/{p.name}" for p in sorted(ROOT.glob("nbs/manual/*.md")))]
-)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", (ROOT / page).read_text())
-    assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
+def name_of(path):
+    return path.relative_to(ROOT).as_posix()
 
 
-def test_the_readmes_code_runs_and_prints_what_it_shows(capsys):
-    readme, namespace = (ROOT / "README.md").read_text(), {}
-    for block in re.findall(r"```python\n(.*?)```", readme, re.DOTALL):
-        exec(block, namespace)
-    assert capsys.readouterr().out == "".join(re.findall(r"```text\n(.*?)```", readme, re.DOTALL)) != ""
+def prose(path):
+    """The Markdown of a page or a notebook, without its blocks of code."""
+    text = path.read_text(encoding="utf-8")
+    if path.suffix == ".ipynb":
+        cells = json.loads(text)["cells"]
+        text = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
+    return re.sub(r"```.*?```", "", text, flags=re.DOTALL)
+
+
+def anchors(path):
+    """A heading's anchor is its words in lower case, joined by hyphens."""
+    headings = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(path):
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(path)):
+        file, _, anchor = link.partition("#")
+        target = path.parent / file if file else path
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield link
+
+
+def test_links_lead_somewhere():
+    assert [(name_of(path), link) for path in PAGES + NOTEBOOKS for link in broken_links(path)] == []
+
+
+def test_a_missing_file_or_heading_is_a_broken_link(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# Bayes' rule\n[a](#bayes-rule) [b](page.md#bayes-rule) [c](page.md#gone) [d](gone.md)")
+    assert list(broken_links(page)) == ["page.md#gone", "gone.md"]
+
+
+def test_the_sidebar_lists_every_page_of_the_manual():
+    listed = re.findall(r"- manual/(\S+)", (ROOT / "nbs/_quarto.yml").read_text())
+    assert sorted(listed) == sorted(path.name for path in ROOT.glob("nbs/manual/*.md"))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("page", [page for page in PAGES if b"```python" in page.read_bytes()], ids=name_of)
+def test_examples_run_and_print_what_they_show(page, capsys, monkeypatch, tmp_path):
+    """A page's examples run in order, and each prints the block of text that follows it, or nothing."""
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for code, shown in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+        exec(code, namespace)
+        assert [line.rstrip() for line in capsys.readouterr().out.splitlines()] == shown.splitlines()

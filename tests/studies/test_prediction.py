@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 PAGE = (Path(__file__).parents[2] / "nbs/manual/prediction.md").read_text(encoding="utf-8")
 
@@ -15,10 +14,9 @@ def figures(capsys, n_cases, spread, donor_sd, n_features):
     donor = file // 3
     X = rng.normal(size=(len(file), n_features))
     X[donor < n_cases, 0] *= spread
-    cells = pd.DataFrame(X + rng.normal(0, donor_sd, (40, n_features))[donor]).assign(
-        file=file, donor=donor, status=np.where(donor < n_cases, "case", "control")
-    )
-    exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], {"cells": cells})
+    X += rng.normal(0, donor_sd, (40, n_features))[donor]
+    data = {"samples": np.split(X, 120), "donors": donor[::40], "is_case": donor[::40] < n_cases}
+    exec(re.search(r"```python\n(import kwnb.*?)```", PAGE, re.DOTALL)[1], data)
     printed = re.findall(r"(\w+): AUC ([\d.]+), balanced accuracy ([\d.]+)", capsys.readouterr().out)
     return {name: (float(auc), float(accuracy)) for name, auc, accuracy in printed}
 
