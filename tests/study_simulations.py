@@ -1,5 +1,7 @@
 """Simulated studies with known answers, and the pseudobulk analysis that a user would otherwise run."""
 
+from string import ascii_lowercase
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -7,6 +9,7 @@ from scipy import stats
 import kwnb
 
 FEATURES = list("uvwxyz")
+COVARIATES = ["ill", "treated", "donor", "site"]
 GATES = ["B", "NK", "T"]
 
 
@@ -24,11 +27,27 @@ def simulate(rng, sheet, sizes=None, between=0.2, draw=None, n_features=6, propo
     return cells.join(sheet, on="file")
 
 
+def long_table(*samples, **columns):
+    """Stack arrays into one table, whose samples are called a, b, c and so on."""
+    files = np.repeat(list(ascii_lowercase)[: len(samples)], [len(x) for x in samples])
+    return pd.DataFrame(np.vstack(samples)).add_prefix("x").assign(file=files, **columns)
+
+
 def cohort_of(table, labelled=True, **options):
-    features = [key for key in FEATURES if key in table]
-    covariates = [key for key in table if key not in [*features, "file", "gate"]]
-    label = "gate" if labelled else None
-    return kwnb.Cohort(table, sample="file", label=label, features=features, covariates=covariates, **options)
+    """Read a table or an AnnData whose samples are in "file", and whose populations are in "gate".
+
+    Beside any of `FEATURES`, all other columns are covariates. Without those, `Cohort` chooses the features.
+    """
+    columns = list(getattr(table, "obs", table))
+    features = [key for key in FEATURES if key in columns]
+    others = [key for key in columns if key not in [*features, "file", "gate"]]
+    defaults = {
+        "sample": "file",
+        "label": "gate" if labelled else None,
+        "features": features or None,
+        "covariates": [key for key in others if features or key in COVARIATES],
+    }
+    return kwnb.Cohort(table, **defaults | options)
 
 
 def pseudobulk(table, by, features=FEATURES, within=None):

@@ -9,6 +9,7 @@ from kernels.test_kernels import Spectrum
 from matplotlib.figure import Figure
 from oracles import gaussian_squared, rbf
 from scipy import stats
+from study_simulations import cohort_of, long_table
 
 import kwnb
 from kwnb import RBF, Cohort, Gaussian, Laplace, Linear, Mixture, Polynomial, estimate
@@ -423,12 +424,6 @@ def test_a_sample_too_small_for_its_blocks_is_named():
         cohort.pairwise(block_size=1)
 
 
-def cohort_of(*samples):
-    table = pd.DataFrame(np.vstack(samples)).assign(site="one")
-    files = np.repeat(list("abcdefgh")[: len(samples)], list(map(len, samples)))
-    return Cohort(table.assign(file=files), sample="file", covariates="site")
-
-
 @pytest.mark.parametrize("n", [12, 24, 60, 127])
 def test_a_default_block_size_below_32_gets_a_warning(n):
     X, Y = np.random.default_rng(0).normal(size=(2, 128, 2))
@@ -440,7 +435,7 @@ def test_a_default_block_size_below_32_gets_a_warning(n):
 
 def test_the_sample_that_lowers_a_cohorts_block_size_is_named():
     Z = np.random.default_rng(0).normal(size=(3, 150, 2))
-    cohort = cohort_of(Z[0], Z[1, :8], Z[2])
+    cohort = cohort_of(long_table(Z[0], Z[1, :8], Z[2], site="one"), False)
     with pytest.warns(kwnb.AccuracyWarning, match="Sample 'b' has under 128 .*min_points.*block_size=2"):
         matrix = cohort.pairwise(debiased=True)
     assert np.array_equal(matrix.squared, cohort.pairwise(debiased=True, block_size=2).squared)
@@ -507,7 +502,7 @@ INDEPENDENT = {
 def test_independent_samples_get_no_warning(kind):
     rng = np.random.default_rng(0)
     samples = [INDEPENDENT[kind](rng, n, change) for n in (20, 60, 200, 700) for change in (0, 1)]
-    cohort_of(*samples).pairwise(debiased=True, block_size=8)
+    cohort_of(long_table(*samples, site="one"), False).pairwise(debiased=True, block_size=8)
     for X, Y in pairwise(samples):
         estimate(X, Y, block_size=8)
 
@@ -522,7 +517,7 @@ def test_a_cohort_names_its_dependent_samples():
         (Z[1, ::-1], r"\('b', 'd'\) hold the same rows"),
     ]:
         with pytest.warns(kwnb.AccuracyWarning, match=message):
-            matrix = cohort_of(*Z, last).pairwise(debiased=True)
+            matrix = cohort_of(long_table(*Z, last, site="one"), False).pairwise(debiased=True)
         assert np.isfinite(matrix.standard_error[:3, :3]).all()
         assert np.isinf(matrix.standard_error[3, 1]) == (matrix.squared[3, 1] != 0)
     assert matrix.squared[1, 3] == 0 != matrix.squared[0, 3]

@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler, StandardScaler
+from study_simulations import cohort_of, long_table
 
 import kwnb
 from kwnb import RBF, Atlas, Gaussian, Laplace, Linear, Matern, Polynomial
@@ -247,9 +248,8 @@ def study(entries=(), columns=10):
     return X
 
 
-def cohort_of(X, **options):
-    table = pd.DataFrame(X).add_prefix("x").assign(file=np.arange(3200) // 200, ill=np.arange(3200) >= 1600)
-    return kwnb.Cohort(table, sample="file", covariates=["ill"], **options)
+def as_table(X):
+    return long_table(*np.split(X, 16), ill=np.arange(3200) >= 1600)
 
 
 FILLS = [[(205, 3, 9.97e36)], [(205, 3, -1e15), (900, 0, -1e15), (2000, 3, 1e15)]]
@@ -265,9 +265,9 @@ def test_under_a_radial_kernel_a_fill_value_is_one_far_point(entries):
 @pytest.mark.parametrize("scale", [None, "robust"])
 @pytest.mark.parametrize("entries", FILLS)
 def test_a_fill_value_does_not_hide_a_difference_between_groups(entries, scale):
-    with pytest.warns(kwnb.AccuracyWarning, match=r"e\+\d\d in column 'x3' of sample 1\b"):
-        cohort = cohort_of(study(entries), scale=scale)
-    found, clean = cohort.test("ill"), cohort_of(study(), scale=scale).test("ill")
+    with pytest.warns(kwnb.AccuracyWarning, match=r"e\+\d\d in column 'x3' of sample 'b'"):
+        cohort = cohort_of(as_table(study(entries)), False, scale=scale)
+    found, clean = cohort.test("ill"), cohort_of(as_table(study()), False, scale=scale).test("ill")
     assert found.pvalue < 0.005 and found.effect == pytest.approx(clean.effect, rel=0.03)
 
 
@@ -417,7 +417,7 @@ def test_a_change_in_a_column_that_was_constant_up_to_rounding_is_named(tmp_path
 def test_a_column_that_is_constant_up_to_rounding_has_no_shift():
     X = study(columns=3)
     X[:, 2] = np.random.default_rng(0).dirichlet([2, 2, 2], len(X)).sum(axis=1)
-    found = cohort_of(X, scale="standard").test("ill").by_feature
+    found = cohort_of(as_table(X), False, scale="standard").test("ill").by_feature
     assert found.loc["x2", ["shift", "spread"]].tolist() == [0, 0]
 
 
@@ -427,20 +427,23 @@ def test_a_column_that_is_constant_up_to_rounding_has_no_shift():
 @pytest.mark.parametrize("own, of_cohort", [(None, None), (None, "standard"), ("robust", "standard")])
 def test_a_cohort_is_read_in_the_units_of_its_table(own, of_cohort, tmp_path):
     X = 5 + 3 * study(columns=3)
-    cohort, raw = cohort_of(X, scale=of_cohort), [pd.DataFrame(Z).add_prefix("x") for Z in np.split(X, 16)]
+    cohort, raw = (
+        cohort_of(as_table(X), False, scale=of_cohort),
+        [pd.DataFrame(Z).add_prefix("x") for Z in np.split(X, 16)],
+    )
     kwnb.save(Atlas(scale=own, rank=8).fit(cohort), tmp_path / "atlas")
     atlas, expected = kwnb.load(tmp_path / "atlas"), Atlas(scale=own or of_cohort, rank=8).fit(raw)
     assert atlas.names_ == cohort.names
     for vectors in (atlas.vectors_, atlas.transform(cohort), atlas.transform(raw)):
         np.testing.assert_allclose(vectors, expected.vectors_, atol=1e-7)
     # Its own scaling would hide this cohort's change.
-    found = atlas.squared_distances(cohort_of(1.2 * X, scale="standard"))
+    found = atlas.squared_distances(cohort_of(as_table(1.2 * X), False, scale="standard"))
     np.testing.assert_allclose(found, expected.squared_distances([1.2 * table for table in raw]), atol=1e-7)
 
 
 @pytest.mark.parametrize("output", ["default", "pandas"])
 def test_samples_may_be_passed_by_name(output):
-    atlas, cohort = Atlas(rank=3).set_output(transform=output), cohort_of(study(columns=3))
+    atlas, cohort = Atlas(rank=3).set_output(transform=output), cohort_of(as_table(study(columns=3)), False)
     fitted, again = atlas.fit_transform(samples=cohort, y=None), atlas.transform(samples=cohort)
     assert isinstance(again, pd.DataFrame) == isinstance(fitted, pd.DataFrame) == (output == "pandas")
     np.testing.assert_allclose(fitted, again, atol=1e-12)

@@ -14,6 +14,7 @@ from sklearn.cluster import DBSCAN, AgglomerativeClustering
 from sklearn.manifold import TSNE
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import RobustScaler, StandardScaler
+from study_simulations import cohort_of
 
 import kwnb
 from kwnb import RBF, Cohort, Gaussian, Linear, Mixture, pairwise_distances
@@ -27,15 +28,11 @@ def cells(sizes=(70, 60, 80, 50), seed=0):
     killer = rng.random(len(index)) < 0.4
     table = pd.DataFrame(rng.normal(size=(len(index), 2)) + np.column_stack([3 * (index % 2), 4 * killer]))
     table.columns = MARKERS
-    return table.assign(donor=[f"s{i}" for i in index], gate=np.where(killer, "killer", "helper"))
-
-
-def cohort_of(table, **options):
-    return Cohort(table, **{"sample": "donor", "label": "gate", **options})
+    return table.assign(file=[f"s{i}" for i in index], gate=np.where(killer, "killer", "helper"))
 
 
 def as_anndata(table, convert=np.array):
-    obs = table[["donor", "gate"]].astype("category").set_axis(table.index.astype(str))
+    obs = table[["file", "gate"]].astype("category").set_axis(table.index.astype(str))
     return anndata.AnnData(convert(table[MARKERS].to_numpy()), obs, pd.DataFrame(index=MARKERS))
 
 
@@ -48,7 +45,7 @@ def test_the_matrix_matches_the_gram_matrices(metric, kernel):
         "gaussian": lambda X, x, Y, y: gaussian_squared(k, X, Y),
         "mmd": lambda X, x, Y, y: k(X, X).mean() + k(Y, Y).mean() - 2 * k(X, Y).mean(),
     }[metric]
-    samples = [(rows[MARKERS].to_numpy(), rows["gate"].to_numpy()) for _, rows in table.groupby("donor")]
+    samples = [(rows[MARKERS].to_numpy(), rows["gate"].to_numpy()) for _, rows in table.groupby("file")]
     matrix = cohort_of(table, kernel=kernel).pairwise(metric)
     expected = np.sqrt([squared(*a, *b) for a, b in combinations(samples, 2)])
     np.testing.assert_allclose(matrix.condensed, expected, rtol=1e-5)
@@ -137,7 +134,7 @@ def test_cohorts_with_one_scaling_are_compared(scale):
     table = cells().assign(constant=0.1)
     first, second = (cohort_of(t, kernel=RBF(0.3), scale=scale) for t in (table, table.iloc[::-1, ::-1]))
     np.testing.assert_allclose(kwnb.cross_distances(first, second), first.pairwise(), atol=1e-4)
-    rows = table.query("donor == 's0'")
+    rows = table.query("file == 's0'")
     outside = Mixture.from_samples(first.transform(rows), rows["gate"], kernel=RBF(0.3))
     assert kwnb.distance(first["s0"], outside) < 1e-4
 
@@ -152,7 +149,7 @@ def test_subsamples_are_rows_of_their_sample_with_their_labels():
     table = cells()
     cohort = cohort_of(table, n_points=30)
     for name in cohort:
-        kept = pd.DataFrame(cohort.points(name), columns=MARKERS).assign(donor=name, gate=cohort.labels(name))
+        kept = pd.DataFrame(cohort.points(name), columns=MARKERS).assign(file=name, gate=cohort.labels(name))
         assert len(kept.drop_duplicates().merge(table)) == 30
     assert not np.array_equal(cohort.points("s0"), cohort_of(table, n_points=30, random_state=1).points("s0"))
     assert cohort.kernel == cohort_of(table).kernel
@@ -170,11 +167,11 @@ def test_unequal_sizes_get_a_warning():
 def test_noise_level_is_the_distance_between_halves():
     # Halves of n standard normal points have means whose squared gap averages 4 d / n.
     rng, n, dimension = np.random.default_rng(0), 40, 25
-    table = pd.DataFrame(rng.normal(size=(30 * n, dimension))).assign(donor=np.arange(30).repeat(n))
-    table[0] += 100 * table["donor"]
-    matrix = Cohort(table.sort_values(1), sample="donor", kernel=Linear()).pairwise("mmd")
+    table = pd.DataFrame(rng.normal(size=(30 * n, dimension))).assign(file=np.arange(30).repeat(n))
+    table[0] += 100 * table["file"]
+    matrix = Cohort(table.sort_values(1), sample="file", kernel=Linear()).pairwise("mmd")
     assert matrix.noise_level**2 == pytest.approx(4 * dimension / n, rel=3.3 * np.sqrt(2 / (30 * dimension)))
-    assert Cohort(table.iloc[::n], sample="donor", scale="standard").pairwise().noise_level is None
+    assert Cohort(table.iloc[::n], sample="file", scale="standard").pairwise().noise_level is None
 
 
 def test_each_sample_is_compressed_once(monkeypatch):
@@ -205,7 +202,7 @@ UNTIDY = {
     "columns reversed": lambda t: t.iloc[:, ::-1],
     "one index value": lambda t: t.set_axis([7] * len(t)),
     "unused label": lambda t: t.assign(gate=pd.Categorical(t["gate"], ["none", "killer", "helper"])),
-    "categorical samples": lambda t: t.assign(donor=pd.Categorical(t["donor"], ["s3", "s1", "s2", "s0"])),
+    "categorical samples": lambda t: t.assign(file=pd.Categorical(t["file"], ["s3", "s1", "s2", "s0"])),
     "nullable types": lambda t: t.convert_dtypes(),
     "objects": lambda t: t.astype(object),
     "empty rows": lambda t: t.reindex(range(-2, len(t) + 2)),
@@ -226,7 +223,7 @@ def test_untidy_tables_give_the_same_matrix(change):
 
 def test_anndata_features():
     table = cells()
-    data, first = as_anndata(table, sparse.csr_matrix), table.query("donor == 's0'")
+    data, first = as_anndata(table, sparse.csr_matrix), table.query("file == 's0'")
     data.obsm["X_pca"] = 2 * table[MARKERS].to_numpy()
     data.obsm["frame"] = table[["CD8"]].set_axis(data.obs_names)
     for features, expected in (
@@ -245,9 +242,9 @@ def test_anndata_features():
 
 
 def test_a_huge_sparse_matrix_is_refused_before_it_is_made_dense():
-    obs = pd.DataFrame({"donor": "a"}, index=np.arange(20_000).astype(str))
+    obs = pd.DataFrame({"file": "a"}, index=np.arange(20_000).astype(str))
     with pytest.raises(ValueError, match="3.2 GB.*obsm"):
-        Cohort(anndata.AnnData(sparse.csr_matrix((20_000, 20_000)), obs), sample="donor", counts=False)
+        Cohort(anndata.AnnData(sparse.csr_matrix((20_000, 20_000)), obs), sample="file", counts=False)
 
 
 def with_value(column, rows, value, dtype=object):
@@ -259,7 +256,7 @@ def with_value(column, rows, value, dtype=object):
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (cells(), {"sample": "Donor"}, "sample: column 'Donor' .* Did you mean 'donor'"),
+        (cells(), {"sample": "File"}, "sample: column 'File' .* Did you mean 'file'"),
         (cells(), {"label": "type"}, "label: column 'type'"),
         (cells(), {"features": ["CD4", "CD3"]}, "features: column 'CD3'"),
         (cells(), {"features": []}, "features is empty"),
@@ -271,10 +268,10 @@ def with_value(column, rows, value, dtype=object):
         (with_value("CD8", 75, np.nan), {}, r"'CD8' .* row 75 \(sample 's1'\).*omit"),
         (with_value("CD4", 259, np.inf), {}, r"'CD4' .* row 259 \(sample 's3'\)"),
         (with_value("gate", 75, " "), {}, r"'gate' .* row 75 \(sample 's1'\)"),
-        (with_value("donor", 75, None), {}, "'donor' .* row 75"),
-        (cells().assign(donor=None), {"nan_policy": "omit"}, "'donor'"),
+        (with_value("file", 75, None), {}, "'file' .* row 75"),
+        (cells().assign(file=None), {"nan_policy": "omit"}, "'file'"),
         (with_value("CD8", range(70), np.nan), {"nan_policy": "omit"}, "'s0' has no complete rows: .*'CD8'"),
-        (cells().astype({"donor": "category"}).iloc[70:], {}, "'s0' has no rows.* column 'donor'"),
+        (cells().astype({"file": "category"}).iloc[70:], {}, "'s0' has no rows.* column 'file'"),
         (cells(), {"scale": "z"}, "scale must be one of"),
         (cells(), {"n_points": 0}, "n_points"),
         (cells(), {"n_jobs": 0}, "n_jobs"),
@@ -289,9 +286,9 @@ def test_bad_input(table, options, message):
 
 def test_bad_types_and_names():
     with pytest.raises(TypeError, match="DataFrame or an AnnData"):
-        cohort_of(np.ones((3, 2)))
+        Cohort(np.ones((3, 2)), sample="file")
     with pytest.raises(TypeError, match="sample must name a column"):
-        cohort_of(cells(), sample=cells()["donor"])
+        cohort_of(cells(), sample=cells()["file"])
     with pytest.raises(TypeError, match="kernel must be a Kernel"):
         cohort_of(cells(), kernel="rbf")
     with pytest.raises(KeyError, match="Did you mean 's1'"):
@@ -323,9 +320,7 @@ def test_the_table_is_neither_changed_nor_kept():
 def test_the_display_shows_what_to_distrust():
     table = with_value("gate", range(3), "<b>rare").replace({"s0": "$a_$"})
     cohort = cohort_of(table, tol=0.01)
-    pd.testing.assert_frame_equal(
-        cohort.counts, pd.crosstab(table["donor"], table["gate"]), check_names=False
-    )
+    pd.testing.assert_frame_equal(cohort.counts, pd.crosstab(table["file"], table["gate"]), check_names=False)
     summary = cohort.to_frame()
     assert summary["missing"].tolist() == ["", "<b>rare", "<b>rare", "<b>rare"]
     assert summary["tiny"]["$a_$"] == "<b>rare" and summary["error"]["s1"] == cohort["s1"].error > 0
@@ -343,17 +338,15 @@ def test_the_heat_map_is_clustered_and_marks_the_noise():
 
 
 def test_a_cohort_has_a_barycenter():
-    cells = pd.DataFrame({"donor": list("aabb"), "size": [0, 2, 10, 16]})
-    middle = kwnb.barycenter(Cohort(cells, sample="donor", kernel=Linear()), {"b": 1, "a": 1})
+    cells = pd.DataFrame({"file": list("aabb"), "size": [0, 2, 10, 16]})
+    middle = kwnb.barycenter(Cohort(cells, sample="file", kernel=Linear()), {"b": 1, "a": 1})
     assert (middle.mean[0], middle.cov[0, 0]) == pytest.approx((7, 4))
 
 
 def test_a_copy_of_the_labels_among_the_features_gets_a_warning():
-    cells = pd.DataFrame(
-        {"donor": list("aabb"), "gate": [1, 2, 1, 2], "code": [1, 2, 1, 2], "size": range(4)}
-    )
+    cells = pd.DataFrame({"file": list("aabb"), "gate": [1, 2, 1, 2], "code": [1, 2, 1, 2], "size": range(4)})
     with pytest.warns(UserWarning, match="'code' of table equals the labels"):
-        Cohort(cells, sample="donor", label="gate")
+        Cohort(cells, sample="file", label="gate")
 
 
 def test_the_card_of_a_large_cohort_shows_the_samples_that_need_checking():

@@ -8,9 +8,10 @@ import pytest
 from anndata import AnnData, read_h5ad
 from matplotlib.figure import Figure
 from scipy import sparse, stats
+from study_simulations import cohort_of
 
 import kwnb
-from kwnb import AccuracyWarning, Cohort
+from kwnb import AccuracyWarning
 from kwnb._inputs import read_long
 from kwnb.studies._counts import pseudobulk
 
@@ -29,10 +30,6 @@ def sequenced(rng, n_samples=8, depth=1.0, fold=1.0, n_genes=150, n_cells=80):
     )
     genes = pd.DataFrame(index=[f"g{k}" for k in range(n_genes)])
     return AnnData(sparse.csr_matrix(X), obs.rename(index=str), genes)
-
-
-def cohort_of(cells, **options):
-    return Cohort(cells, sample="file", label="gate", covariates=["treated", "donor"], **options)
 
 
 def as_table(cells, values=None):

@@ -104,16 +104,40 @@ def test_a_small_group_that_varies_more_is_not_permuted_and_a_large_one_is():
     assert "'ill' = True are few, and far noisier" in small.summary() and "noisier" not in large.summary()
 
 
+def too_many_alarms(raises_alarm):
+    """Decide between a rate of 5% and one of 15%, by Wald's sequential probability ratio test.
+
+    It says yes with a chance of 0.0007 at 5%, and of 0.98 at 15%. At 5% it takes 78 trials on average.
+    """
+    ratio = 1.0
+    while 1 / 50 < ratio < 1000:
+        ratio *= 0.15 / 0.05 if raises_alarm() else 0.85 / 0.95
+    return ratio >= 1000
+
+
+def test_the_check_of_false_alarms_tells_15_percent_from_5():
+    rng = np.random.default_rng(0)
+    assert sum(too_many_alarms(lambda: rng.random() < 0.05) for _ in range(1000)) <= 5
+    assert sum(too_many_alarms(lambda: rng.random() < 0.15) for _ in range(1000)) >= 960
+
+
+def raises_alarm(table, design):
+    return cohort_of(table, False).test("ill", n_permutations=99, **design).pvalue <= 0.05
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The conclusion rests on")
 @pytest.mark.parametrize("name", [list(NULLS)[k] for k in (6, 7, 8, 10, 12, 15)])
 def test_false_alarms(name):
-    # This catches a broken design, which gives 30 to 90%. The benchmark measures the rate itself.
-    rng, draws = np.random.default_rng(0), []
-    for _ in range(40):
-        table, design = NULLS[name](rng)
-        draws.append(cohort_of(table, False).test("ill", n_permutations=99, **design).pvalue)
-    assert np.sum(np.array(draws) <= 0.05) <= stats.binom.isf(0.001, 40, 0.05)
+    rng = np.random.default_rng(0)
+    assert not too_many_alarms(lambda: raises_alarm(*NULLS[name](rng)))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The conclusion rests on")
+def test_false_alarms_are_seen_when_a_donors_samples_are_taken_as_independent():
+    rng, draw = np.random.default_rng(0), NULLS["1 to 4 samples from each of 12 donors, with `unit`"]
+    assert too_many_alarms(lambda: raises_alarm(draw(rng)[0], {"unit": "file"}))
 
 
 def test_a_change_in_abundance_alone_is_seen_and_named():

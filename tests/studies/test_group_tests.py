@@ -10,6 +10,7 @@ import pytest
 from comparisons.test_estimates import Cauchy
 from matplotlib.figure import Figure
 from scipy import stats
+from study_simulations import cohort_of
 
 import kwnb
 from kwnb import RBF, Cohort, Laplace, Linear
@@ -33,13 +34,6 @@ def study(rng, sizes, dimension=3, donors=0.0, **covariates):
     table = pd.DataFrame(X, columns=list("uvwxyz")[:dimension])
     described = {name: pd.Series(values).array[index] for name, values in covariates.items()}
     return table.assign(file=index, gate=np.where(rng.random(len(index)) < 0.3, "B", "T"), **described)
-
-
-def cohort_of(table, labelled=False, **options):
-    features = [key for key in "uvwxyz" if key in table]
-    covariates = [key for key in table if key not in [*features, "file", "gate"]]
-    label = "gate" if labelled else None
-    return Cohort(table, sample="file", label=label, features=features, covariates=covariates, **options)
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +104,7 @@ def test_the_effect_is_that_of_the_atlas_vectors(levels):
     V, X = atlas.transform(samples), np.eye(levels)[np.arange(n) % levels] - 1 / levels
     G, c = V @ V.T - np.diag(atlas.noise_), X[:, 1] / 3
     expected = c @ G @ c if levels == 2 else np.vdot(X @ np.linalg.pinv(X), G) / n
-    assert cohort_of(table, kernel=Linear()).test("by").effect == pytest.approx(expected)
+    assert cohort_of(table, False, kernel=Linear()).test("by").effect == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("size, total, least", [(3, 20, 0.1), (2, 15, 1 / 15)])
@@ -142,7 +136,7 @@ def test_false_alarms_between_small_and_large_samples():
     # With no differences between donors, sample size is all that sets the groups apart: the hardest case.
     rng = np.random.default_rng(0)
     tables = (study(rng, UNEQUAL, small=UNEQUAL < 100) for _ in range(200))
-    results = [cohort_of(table, True, kernel=RBF(0.15)).test("small", n_permutations=199) for table in tables]
+    results = [cohort_of(table, kernel=RBF(0.15)).test("small", n_permutations=199) for table in tables]
     assert np.mean([result.pvalue <= 0.05 for result in results]) <= 0.09
     flagged = [(result.by_population[["adjusted", "share_adjusted"]] <= 0.05).any() for result in results]
     assert np.mean(flagged, axis=0).max() <= 0.09
@@ -169,7 +163,7 @@ def test_a_confounder_is_adjusted_for():
     rng, ill, alarms = np.random.default_rng(0), np.arange(20) < 8, []
     for _ in range(150):
         table = study(rng, rng.integers(30, 120, 20), donors=0.1, ill=ill, age=rng.normal(50 + 12 * ill, 8))
-        cohort = cohort_of(table.assign(u=table["u"] + 0.04 * table["age"]), kernel=RBF(0.15))
+        cohort = cohort_of(table.assign(u=table["u"] + 0.04 * table["age"]), False, kernel=RBF(0.15))
         alarms.append(
             [cohort.test("ill", adjust=key, n_permutations=199).pvalue <= 0.05 for key in ("age", None)]
         )
@@ -183,7 +177,7 @@ def test_a_change_of_correlation_alone_is_found():
     for _ in range(20):
         table = study(rng, rng.integers(100, 400, 12), donors=0.05, ill=np.arange(12) < 5)
         table["v"] = np.where(table["ill"], 0.6 * table["u"] + 0.8 * table["v"], table["v"])
-        found.append(cohort_of(table).test("ill").pvalue <= 0.05)
+        found.append(cohort_of(table, False).test("ill").pvalue <= 0.05)
     assert np.mean(found) >= 0.8
 
 
@@ -193,7 +187,7 @@ def test_features_have_their_sign_and_the_tables_units(kernel):
     table = study(np.random.default_rng(0), [500, 300] * 4, 4, dose=dose)
     table.loc[table["dose"] == "high", "v"] -= 1
     table.loc[table["dose"] == "high", "x"] *= 1.8
-    result = cohort_of(table.assign(v=100 * table["v"]), kernel=kernel, scale="standard").test("dose")
+    result = cohort_of(table.assign(v=100 * table["v"]), False, kernel=kernel, scale="standard").test("dose")
     features = result.by_feature
     assert (
         result.reference == "none"
@@ -208,7 +202,7 @@ def test_a_number_is_tested_per_unit_and_more_levels_name_the_furthest():
     table = study(np.random.default_rng(0), [2000] * 9, dose=np.arange(9), site=list("abc") * 3, day=days)
     table["u"] += 0.05 * table["dose"]
     table["w"] += table["site"].map({"a": 0, "b": 0.3, "c": -0.6})
-    cohort, by_day = (cohort_of(table.drop(columns=key), kernel=Linear()) for key in ("day", "dose"))
+    cohort, by_day = (cohort_of(table.drop(columns=key), False, kernel=Linear()) for key in ("day", "dose"))
     trend, sites = cohort.test("dose", within="site"), cohort.test("site", adjust=["dose"])
     assert trend.reference is None and trend.effect == pytest.approx(0.05**2, rel=0.25)
     assert trend.by_feature["shift"]["u"] == pytest.approx(0.05, rel=0.15)
@@ -223,7 +217,7 @@ def test_samples_that_lack_a_population_are_left_out_and_counted():
     table.loc[table["file"] < 3, "gate"] = "T"
     table.loc[table["ill"] & (table.index % 10 == 0), "gate"] = "blasts"
     table.loc[table["gate"] == "B", ["u", "v", "w"]] = 1.0
-    cohort = cohort_of(table, True)
+    cohort = cohort_of(table)
     rows = cohort.test("ill", within="donor").by_population
     assert rows["left_out"].to_dict() == {"B": 3, "T": 0, "blasts": 5} and rows["pvalue"]["B"] == 1
     assert np.isnan(rows["pvalue"]["blasts"]) and rows["share_pvalue"]["blasts"] < 2 / 32
@@ -233,7 +227,7 @@ def test_samples_that_lack_a_population_are_left_out_and_counted():
 
 def test_the_order_of_rows_and_columns_does_not_matter():
     table = study(np.random.default_rng(0), UNEQUAL, small=UNEQUAL < 100)
-    tidy = cohort_of(table, True).test("small")
+    tidy = cohort_of(table).test("small")
     untidy = Cohort(table.iloc[::-1, ::-1], sample="file", label="gate", covariates="small").test("small")
     pd.testing.assert_frame_equal(tidy.by_population, untidy.by_population, atol=1e-8)
     pd.testing.assert_frame_equal(tidy.by_feature, untidy.by_feature, atol=1e-8)
@@ -261,30 +255,32 @@ DESIGNS = {"donor": list("aabbccdd"), "ill": [False] * 4 + [True] * 4, "id": lis
 def test_a_design_that_cannot_be_tested_says_why(by, options, message):
     table = study(np.random.default_rng(0), [20] * 8, **DESIGNS | {"site": ["one"] * 8})
     with pytest.raises((ValueError, TypeError), match=message):
-        cohort_of(table, True).test(by, **options)
+        cohort_of(table).test(by, **options)
 
 
 def test_covariates_describe_whole_samples():
     table = study(np.random.default_rng(0), [20, 3, 30], age=[30.0, 40, 50], sex=list("fmf"))
     with pytest.warns(UserWarning, match="Left out 1 sample.* of under 5 points: 1"):
-        samples = cohort_of(table, min_points=5).samples
+        samples = cohort_of(table, False, min_points=5).samples
     assert samples.to_dict("list") == {"points": [20, 30], "age": [30, 50], "sex": ["f", "f"]}
     with pytest.raises(ValueError, match="'age' varies within sample 1: it holds 40.0, 41.0"):
-        cohort_of(table.assign(age=table["age"] + (table.index == 21)))
+        cohort_of(table.assign(age=table["age"] + (table.index == 21)), False)
     with pytest.raises(ValueError, match="'sex' is missing for sample 1"):
-        cohort_of(table.assign(sex=table["sex"].replace("m", " "))).test("sex")
+        cohort_of(table.assign(sex=table["sex"].replace("m", " ")), False).test("sex")
     with pytest.raises(ValueError, match="leaves no sample"):
-        cohort_of(table, min_points=31)
+        cohort_of(table, False, min_points=31)
 
 
 def test_two_thousand_samples_work_and_too_many_are_refused():
     rng = np.random.default_rng(0)
     table = study(rng, [4] * 2000, 1, ill=np.arange(2000) % 2 == 0)
     assert (
-        cohort_of(table.assign(u=table["u"] + 0.3 * table["ill"])).test("ill", n_permutations=99).pvalue
+        cohort_of(table.assign(u=table["u"] + 0.3 * table["ill"]), False)
+        .test("ill", n_permutations=99)
+        .pvalue
         <= 0.01
     )
-    crowd = cohort_of(study(rng, [2] * 5001, 1, ill=np.arange(5001) % 2 == 0))
+    crowd = cohort_of(study(rng, [2] * 5001, 1, ill=np.arange(5001) % 2 == 0), False)
     for ask in (crowd.plot, lambda: crowd.test("ill")):
         with pytest.raises(ValueError, match="5,001 samples, and the limit is 5,000"):
             ask()
@@ -308,7 +304,7 @@ def test_drift_between_two_tables_is_traced_to_its_features():
 def test_the_pictures_show_what_the_numbers_say():
     names = ["_$a$", "b"]
     table = study(np.random.default_rng(0), [150] * 10, group=names * 5, age=np.arange(10.0))
-    cohort = cohort_of(table.assign(v=table["v"] + 2 * (table["group"] == "b")), True)
+    cohort = cohort_of(table.assign(v=table["v"] + 2 * (table["group"] == "b")))
     ax = cohort.plot(Figure().subplots(), color="group")
     first, second = (dots.get_offsets()[:, 0] for dots in ax.collections)
     assert first.max() < second.min() or second.max() < first.min()
@@ -329,7 +325,7 @@ def test_the_pictures_show_what_the_numbers_say():
 
 
 def test_a_pickled_matrix_leaves_the_points_behind():
-    cohort = cohort_of(study(np.random.default_rng(0), [3000] * 3, site=list("aab")), kernel=Linear())
+    cohort = cohort_of(study(np.random.default_rng(0), [3000] * 3, site=list("aab")), False, kernel=Linear())
     stored = pickle.dumps(cohort.pairwise())
     assert len(stored) < 5000 and pickle.loads(stored).noise_level == cohort.pairwise().noise_level
 
@@ -360,12 +356,12 @@ def test_levels_that_never_meet_are_refused():
     table = study(np.random.default_rng(0), [20] * 12, group=list("aaaabbbbcccc"), batch=list("111122222222"))
     for options in ({"adjust": "batch"}, {"within": "batch"}):
         with pytest.raises(ValueError, match="partly fixed by 'batch'"):
-            cohort_of(table).test("group", **options)
+            cohort_of(table, False).test("group", **options)
 
 
 def test_a_group_of_two_small_samples_is_not_permuted():
     table = study(np.random.default_rng(0), [30] * 2 + [120] * 6, ill=np.arange(8) < 2)
-    assert "True are few, and far noisier" in cohort_of(table).test("ill").summary()
+    assert "True are few, and far noisier" in cohort_of(table, False).test("ill").summary()
 
 
 @pytest.mark.parametrize(
@@ -373,7 +369,9 @@ def test_a_group_of_two_small_samples_is_not_permuted():
 )
 def test_decimals_and_days_are_numbers(convert):
     table = study(np.random.default_rng(0), [30] * 6, plain=range(6), other=[convert(k) for k in range(6)])
-    assert cohort_of(table).test("other").effect == pytest.approx(cohort_of(table).test("plain").effect)
+    assert cohort_of(table, False).test("other").effect == pytest.approx(
+        cohort_of(table, False).test("plain").effect
+    )
 
 
 class OnCounts(kwnb.Kernel):
@@ -415,7 +413,7 @@ def test_the_picture_has_every_population_whatever_the_features_are_called():
 def test_the_effect_weighs_samples_equally_whichever_group_has_more_cells(sizes):
     table = study(np.random.default_rng(0), np.repeat(sizes, 4), wide=np.arange(8) >= 4)
     table.loc[table["wide"], ["u", "v", "w"]] *= 1.6
-    effect = cohort_of(table, kernel=RBF(0.12)).test("wide").effect
+    effect = cohort_of(table, False, kernel=RBF(0.12)).test("wide").effect
     atlas = kwnb.Atlas(kernel=RBF(0.12)).fit([rows[["u", "v", "w"]] for _, rows in table.groupby("file")])
     assert effect == pytest.approx(0.13, abs=0.02)
     assert effect == pytest.approx(atlas.squared_distances()[:4, 4:].mean(), rel=0.05)
