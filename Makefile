@@ -24,7 +24,7 @@ quick: lint
 test: lint
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-# Each lower bound in settings.ini, exactly. The tests of the repository and the notebooks need the newer tools.
+# Each lower bound in settings.ini, exactly. The tests of the repository, notebooks and benchmarks need newer tools.
 # polars is the newest, since that is what sets narwhals's bound. pyarrow must still import under NumPy 1.
 # PyTorch is left out, with the tests that need it, because its oldest version is a download of several GB.
 # One test is left out because, in the tests' kernel, the oldest Matplotlib shows any first figure a cell late.
@@ -34,19 +34,18 @@ test-oldest:
 		nbclient ipykernel polars 'pyarrow<22' \
 		$$(sed -n '/^requirements/,/^torch_requirements/s/>=/==/p' settings.ini)
 	PYTHONPATH=$(CURDIR) $(VENV)-oldest/bin/python -m pytest -n auto --maxprocesses 4 \
-		$(patsubst %,--ignore tests/test_%.py,project layout install notebooks browser) --ignore tests/pytorch \
+		$(patsubst %,--ignore tests/test_%.py,project layout install notebooks browser benchmarks) --ignore tests/pytorch \
 		-k 'not a_new_kernel_shows_the_saved_result'
 
-# For instance: make bench CASES="plane million" HIPC=path/to/hipc.npz
-# POT would import PyTorch, which these cases do not need.
+# The tables of the manual's page on speed. For some only: make bench PARTS="speed.plane large_jobs.distance"
+# POT would import PyTorch, which these do not need.
 bench: $(VENV)/.installed-dev
-	POT_BACKEND_DISABLE_PYTORCH=1 PYTHONPATH=tests $(BIN)/python -m bench $(CASES) $(if $(HIPC),--hipc $(HIPC)) \
-		$(if $(BCRXL),--bcrxl $(BCRXL)) $(if $(KIDNEY),--kidney $(KIDNEY))
+	POT_BACKEND_DISABLE_PYTORCH=1 $(BIN)/python -m benchmarks $(or $(PARTS),speed large_jobs) --data $(or $(DATA),data)
 
 # On a GPU: make bench-torch DEVICE=cuda. GeomLoss and TorchMetrics are the baselines.
 bench-torch: $(VENV)/.installed-dev
 	$(BIN)/python -m pip install --quiet geomloss torchmetrics
-	PYTHONPATH=tests $(BIN)/python -m bench.pytorch --device $(or $(DEVICE),cpu)
+	$(BIN)/python -m benchmarks torch_speed --device $(or $(DEVICE),cpu)
 
 export: $(VENV)/.installed-dev
 	$(BIN)/nbdev-export

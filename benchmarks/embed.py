@@ -1,4 +1,4 @@
-"""Writes the real embeddings that `reference_figures` reads: python -m bench.embed FILE.npz
+"""Writes the real embeddings that `references` reads: python -m benchmarks.embed data/embeddings.npz
 
 It needs `pip install transformers`, and Debian's packages wordnet-base and dataset-fashion-mnist.
 It downloads two pretrained models from Hugging Face.

@@ -1,15 +1,16 @@
-"""The figures on training in the manual's page on PyTorch. It needs GeomLoss.
+"""Training with `kwnb.torch.loss`, beside MMD, and beside GeomLoss's losses where that is installed.
 
-PYTHONPATH=tests python -m bench.training [digits fashion adaptation] [--only NAME] [--fashion FOLDER]
+Each loss gets six runs to choose its settings, on a seed and on images of their own. A figure is then the
+mean over five new seeds, with its standard deviation.
 """
 
-import argparse
-import gzip
 import time
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
+from importlib.util import find_spec
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import ndimage
 from scipy.spatial.distance import cdist
@@ -20,7 +21,30 @@ from torch import nn
 import kwnb
 import kwnb.torch
 
-TUNING_SEED, SEEDS = 100, range(5)
+from . import data
+from .common import size, trials
+
+TUNING_SEED = 100
+
+
+@contextmanager
+def without_subnormals():
+    """Subnormal numbers would slow the Sinkhorn loss."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@contextmanager
+def one_thread():
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def mmd(x, y, gammas):
@@ -48,20 +72,21 @@ def sinkhorn(x, y, gamma, setting):
 
 # Each takes the two batches, the median heuristic's gamma and one of its settings. The first is its default.
 LOSSES = {
-    "kwnb": (lambda x, y, gamma, k: kwnb.torch.loss(x, y, kernel=kwnb.RBF(k * gamma)), [1, 1 / 4, 4, 16]),
-    "kwnb, default kernel": (lambda x, y, gamma, _: kwnb.torch.loss(x, y), [None]),
+    "kwnb": (lambda x, y, gamma, _: kwnb.torch.loss(x, y), [None]),
     "MMD": (lambda x, y, gamma, k: mmd(x, y, [k * gamma]), [1, 2, 4, 16]),
     "MMD, four widths": (
         lambda x, y, gamma, k: mmd(x, y, [k * gamma * step for step in (1 / 4, 1, 4, 16)]),
         [1, 1 / 4, 4, 16],
     ),
-    "energy": (lambda x, y, gamma, _: samples_loss(x, y, loss="energy"), [None]),
-    "Sinkhorn": (sinkhorn, [(2, 0.02), (2, 0.15), (2, 0.4), (1, 0.02)]),
 }
+if find_spec("geomloss"):
+    LOSSES["energy"] = lambda x, y, gamma, _: samples_loss(x, y, loss="energy"), [None]
+    LOSSES["Sinkhorn"] = sinkhorn, [(2, 0.02), (2, 0.15), (2, 0.4), (1, 0.02)]
 
 
 def tuned(score, settings, rates):
     """The best of six runs: each setting at the first rate, and then further rates at the best setting."""
+    settings, rates = size((settings, rates), (settings[:1], rates[:2]))
     scores = {(setting, rates[0]): score(setting, rates[0]) for setting in settings}
     best = min(scores, key=scores.get)[0]
     scores |= {(best, rate): score(best, rate) for rate in rates[1 : 7 - len(settings)]}
@@ -70,12 +95,12 @@ def tuned(score, settings, rates):
 
 
 def report(name, setting, runs):
-    cells = [f"{mean:.3f} ± {sd:.3f}" for mean, sd in zip(np.mean(runs, 0), np.std(runs, 0, ddof=1))]
+    cells = [f"{column.mean():.3f} ± {column.std():.3f}" for _, column in pd.DataFrame(runs).items()]
     print("| " + " | ".join([name, str(setting), *cells]) + " |", flush=True)
 
 
-def batch(rows, size):
-    return rows[torch.randperm(len(rows))[:size]]
+def batch(rows, n):
+    return rows[torch.randperm(len(rows))[:n]]
 
 
 def generated(train, criterion, rate, seed, steps):
@@ -98,12 +123,14 @@ def judged(images, real):
     # The digits have 17 grey levels, and any other value would give an image away.
     both = np.round(16 * np.concatenate([images[: len(real)], real]))
     is_real = np.arange(len(both)) >= len(real)
-    forest = RandomForestClassifier(100, oob_score=True, random_state=0).fit(both, is_real)
+    forest = RandomForestClassifier(size(100, 5), oob_score=True, random_state=0).fit(both, is_real)
     distances = cdist(both, both, "sqeuclidean") + np.diag(np.full(len(both), np.inf))
     nearest = np.mean(is_real[distances.argmin(axis=1)] == is_real)
     return forest.oob_score_, nearest, np.sqrt(images.var(axis=0).sum() / real.var(axis=0).sum())
 
 
+@without_subnormals()
+@one_thread()
 def generators(train, validation, test, steps):
     gamma = kwnb.RBF.from_data(train).gamma
 
@@ -116,14 +143,12 @@ def generators(train, validation, test, steps):
         return np.mean(run(function, TUNING_SEED, validation, steps, *chosen)[:2])
 
     print("| Loss | Setting, rate | Forest | Nearest neighbour | Spread | Seconds |")
-    draws = (np.random.default_rng(seed).permutation(train) for seed in SEEDS)
-    report("the training images", "", [judged(images, test) for images in draws])
     for name, (function, settings) in LOSSES.items():
         chosen = tuned(partial(score, function), settings, [5e-3, 1e-2, 2.5e-3, 2e-2, 1.2e-3, 7e-3])
-        report(name, chosen, [run(function, seed, test, steps, *chosen) for seed in SEEDS])
-        if factor := {"MMD": 3, "MMD, four widths": 2}.get(name):  # so that they get as much time as kwnb
-            runs = [run(function, seed, test, factor * steps, *chosen) for seed in SEEDS]
-            report(f"the same, {factor} times the steps", chosen, runs)
+        report(name, chosen, [run(function, seed, test, steps, *chosen) for seed in trials(5)])
+        if name == "MMD":  # so that it gets as much time as kwnb
+            runs = [run(function, seed, test, 3 * steps, *chosen) for seed in trials(5)]
+            report("the same, three times the steps", chosen, runs)
 
 
 def shuffled_digits():
@@ -132,15 +157,13 @@ def shuffled_digits():
     return (images[order] / 16).astype(np.float32), labels[order]
 
 
-def digits(_):
-    generators(*np.split(shuffled_digits()[0], [900, 1350]), steps=800)
+def digits():
+    """The digits are scikit-learn's (Alpaydin and Kaynak)."""
+    generators(*np.split(shuffled_digits()[0], [900, 1350]), steps=size(800, 2))
 
 
-def fashion(options):
-    """Fashion-MNIST's 10,000 test images, at 14 × 14 pixels."""
-    raw = gzip.decompress(Path(options.fashion, "t10k-images-idx3-ubyte.gz").read_bytes())
-    images = np.frombuffer(raw, np.uint8, offset=16).reshape(-1, 14, 2, 14, 2).mean(axis=(2, 4)) / 255
-    generators(*np.split(images.reshape(-1, 196).astype(np.float32), [8000, 9000]), steps=600)
+def fashion():
+    generators(*np.split(data.fashion(), size([8000, 9000], [260, 280])), steps=size(600, 2))
 
 
 def adapted(source, labels, target, penalty, seed):
@@ -151,7 +174,7 @@ def adapted(source, labels, target, penalty, seed):
         nn.Linear(32, 10),
     )
     optimizer = torch.optim.Adam([*encoder.parameters(), *head.parameters()], 3e-3, fused=True)
-    for step in range(400):
+    for step in range(size(400, 2)):
         rows = batch(torch.arange(len(source)), 128)
         x, y = encoder(source[rows]), encoder(batch(target, 128))
         gamma = 1 / max(torch.pdist(y.detach()).median().item() ** 2, 1e-12)
@@ -163,8 +186,13 @@ def adapted(source, labels, target, penalty, seed):
     return lambda images: head(encoder(images)).argmax(1)
 
 
-def adaptation(_):
-    """The target is other digits, turned by 25 degrees. Its labels serve only to tune and to score."""
+@without_subnormals()
+@one_thread()
+def adaptation():
+    """The target is other digits, turned by 25 degrees.
+
+    Its labels serve only to score, and to tune the penalty's weight, which a real case could not do.
+    """
     images, labels = shuffled_digits()
     turned = ndimage.rotate(images.reshape(-1, 8, 8), 25, axes=(1, 2), reshape=False, order=1).reshape(-1, 64)
     images, turned, labels = map(torch.tensor, (images, turned, labels))
@@ -179,30 +207,12 @@ def adaptation(_):
         return 1 - accuracy(function, TUNING_SEED, validation, setting, weight)
 
     print("| Penalty | Setting, weight | Accuracy on the target |")
-    report("none", "", [[accuracy(lambda *_: 0, seed, test, None, 0)] for seed in SEEDS])
+    report("none", "", [[accuracy(lambda *_: 0, seed, test, None, 0)] for seed in trials(5)])
     for name, (function, settings) in LOSSES.items():
         # The losses have different units, so the six runs all go to the weight, in a range around its best.
-        weights = np.array([0.1, 0.3, 1, 3, 10, 30]) * {"kwnb": 1, "Sinkhorn": 0.1}.get(
-            name.split(",")[0], 10
-        )
+        weights = np.array([0.1, 0.3, 1, 3, 10, 30]) * {"kwnb": 1, "Sinkhorn": 0.1}.get(name, 10)
         chosen = tuned(partial(error, function), settings[:1], weights.tolist())
-        report(name, chosen, [[accuracy(function, seed, test, *chosen)] for seed in SEEDS])
+        report(name, chosen, [[accuracy(function, seed, test, *chosen)] for seed in trials(5)])
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (digits, fashion, adaptation)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(parts)} (default: all)")
-    parser.add_argument(
-        "--fashion",
-        default="/usr/share/datasets/fashion-mnist",
-        help="the folder of Fashion-MNIST (default: where Debian's dataset-fashion-mnist puts it)",
-    )
-    parser.add_argument("--only", default="", help="run only the losses whose names begin with this")
-    options = parser.parse_args()
-    LOSSES = {name: entry for name, entry in LOSSES.items() if name.startswith(options.only)}
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)  # subnormal numbers would slow the Sinkhorn loss
-    for name in options.parts or parts:
-        print(f"\n{name}", flush=True)
-        parts[name](options)
+PARTS = [digits, fashion, adaptation]
