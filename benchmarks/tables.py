@@ -140,7 +140,7 @@ def users(rng, sizes):
 
 def dependent_cases(rng):
     """Each draws a reference and a batch with no change, and gives the reference's options."""
-    n, m = size((2000, 200), (200, 40))
+    n, m = size((2000, 200), (280, 40))
 
     def split(table, last, **settings):
         return table[:-last], table[-last:], settings
