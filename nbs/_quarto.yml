@@ -9,6 +9,7 @@ format:
     theme: cosmo
     css: styles.css
     toc: true
+    toc-expand: 2
     # MathML needs no script from another site, so the pages also work offline.
     html-math-method: mathml
     grid:
@@ -57,7 +58,8 @@ website:
               - manual/corrections.md
               - manual/format.md
               - manual/bibliography.md
-      - reference.ipynb
+      - text: API reference
+        file: reference.ipynb
       - text: Changelog
         file: changelog.md
       - manual/contributing.md
