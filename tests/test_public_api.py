@@ -1,9 +1,11 @@
-"""A call that worked in a release keeps working. Run this file to print the lines to add to the pins."""
+"""A call that worked in a release keeps working. Run this file to bring the pins up to date."""
 
 import ast
 import dataclasses
 import doctest
 import inspect
+import re
+import sys
 from importlib.util import find_spec
 from inspect import Parameter
 from pathlib import Path
@@ -44,14 +46,13 @@ def members(cls):
 
 def public_api():
     for path, item in PUBLIC.items():
-        yield path, "" if item is kwnb.AccuracyWarning else signature(item)
+        yield path if item is kwnb.AccuracyWarning else path + signature(item)
         if inspect.isclass(item):
-            yield from ((f"{path}.{name}", text) for name, text in members(item))
+            yield from (f"{path}.{name}{text}" for name, text in members(item))
 
 
 def pinned():
-    lines = [line for line in PINS.read_text().splitlines() if not line.startswith(ABSENT)]
-    return [(line.split("(")[0], "".join(line.partition("(")[1:])) for line in lines]
+    return [line for line in PINS.read_text().splitlines() if not line.startswith(ABSENT)]
 
 
 def parameters(text):
@@ -111,15 +112,26 @@ def test_the_check_fails_exactly_when_an_old_call_would(old, new, works):
     assert still_works(old, new) == works
 
 
+def broken(pins):
+    """The pinned lines whose calls no longer work."""
+
+    def signatures(lines):
+        return dict(re.fullmatch(r"([^(]*)(.*)", line).groups() for line in lines)
+
+    old, new = signatures(pins), signatures(public_api())
+    return [name + old[name] for name in old if name not in new or not still_works(old[name], new[name])]
+
+
 def test_released_calls_still_work():
-    found = dict(public_api())
-    assert [
-        name + old for name, old in pinned() if name not in found or not still_works(old, found[name])
-    ] == []
+    assert broken(pinned()) == []
+    lost = ["kwnb.gone(a)", "kwnb.distance(a, b, c)"]
+    assert broken([*lost, "kwnb.load(path)"]) == lost
 
 
-def test_every_public_name_is_pinned():
-    assert sorted(dict(public_api()).keys() - dict(pinned())) == [], "pin what is new, or make it private"
+def test_the_pins_are_the_present_signatures():
+    assert pinned() == list(public_api()), (
+        "run `python tests/test_public_api.py`, or make what is new private"
+    )
 
 
 @pytest.mark.parametrize(
@@ -149,4 +161,8 @@ def test_each_public_name_has_an_example_that_runs(path):
 
 
 if __name__ == "__main__":
-    print(*(name + text for name, text in public_api() if (name, text) not in pinned()), sep="\n")
+    if ABSENT:
+        sys.exit("Install PyTorch first, or its pins would be lost.")
+    if lost := broken(pinned()):
+        sys.exit("These released calls no longer work:\n" + "\n".join(lost))
+    PINS.write_text("".join(f"{line}\n" for line in public_api()))
