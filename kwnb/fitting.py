@@ -6,10 +6,10 @@
 __all__ = ['KernelGaussianMixture']
 
 # %% ../nbs/api/07_fitting.ipynb #6d5814fc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, pairwise
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -58,8 +58,8 @@ from kwnb.kernels import (
 from kwnb.landmarks import PrincipalAxes, principal_axes, rule_for_em
 from kwnb.mixtures import mixture_of
 
-# %% ../nbs/api/07_fitting.ipynb #13ca2dd4
-def _by_degrees(affinity: Floats) -> Floats:
+# %% ../nbs/api/07_fitting.ipynb #ca2f6b48
+def _normalised_affinity(affinity: Floats) -> Floats:
     root_degrees = np.sqrt(affinity.sum(axis=0))
     return np.asarray(affinity / root_degrees / root_degrees[:, None])
 
@@ -68,7 +68,7 @@ def _spectral_labels(eigenvectors: Floats, rng: np.random.RandomState) -> Indice
     clusters = KMeans(eigenvectors.shape[1], n_init=3, random_state=rng)
     return np.asarray(clusters.fit_predict(normalize(eigenvectors)))
 
-
+# %% ../nbs/api/07_fitting.ipynb #cea6e28d
 def _started_from(scores: Floats, labels: Indices, rng: np.random.RandomState) -> GaussianMixture:
     """Return an unfitted mixture whose initial components are these groups of points."""
     # Each point counts twice, because scikit-learn refuses a group of one.
@@ -83,9 +83,13 @@ def _started_from(scores: Floats, labels: Indices, rng: np.random.RandomState) -
         random_state=rng,
     )
 
-# %% ../nbs/api/07_fitting.ipynb #09fbfb38
+# %% ../nbs/api/07_fitting.ipynb #7637e251
+MIN_TRIAL_ROWS, TRIAL_ROWS_PER_COMPONENT = 2000, 50  # the spectral start needs their whole Gram matrix
+MAX_EM_STEPS = 500  # only a cap, since EM stops when the likelihood settles
+
+
 def _trial_rows(n: int, size: int, rng: np.random.RandomState) -> Indices:
-    return np.asarray(rng.permutation(n)[: max(2000, 50 * size)])
+    return np.asarray(rng.permutation(n)[: max(MIN_TRIAL_ROWS, TRIAL_ROWS_PER_COMPONENT * size)])
 
 
 def _best_em(
@@ -98,23 +102,20 @@ def _best_em(
         for start in ("kmeans", "random")
     ]
     if kernel._is_radial and size > 1:
-        affinity = _by_degrees(gram(kernel, points[rows], points[rows]))
+        affinity = _normalised_affinity(gram(kernel, points[rows], points[rows]))
         leading = randomized_svd(affinity, size, n_oversamples=40, n_iter=15, random_state=rng)[0]
         models.append(_started_from(trial, _spectral_labels(leading, rng), rng))
-    fitted = [model.set_params(max_iter=500).fit(trial) for model in models if model.n_components == size]
+    whole = [model for model in models if model.n_components == size]  # a spectral cluster may be empty
+    fitted = [model.set_params(max_iter=MAX_EM_STEPS).fit(trial) for model in whole]
     return max(fitted, key=lambda model: model.score(trial)).set_params(warm_start=True).fit(scores)
-
-
-def _random_state(seed: Seed | np.random.RandomState) -> np.random.RandomState:
-    """Return the kind of generator that scikit-learn takes. Given None, it would use NumPy's global one."""
-    if seed is None or isinstance(seed, np.random.Generator):
-        seed = int(np.random.default_rng(seed).integers(2**32))
-    return cast(np.random.RandomState, check_random_state(seed))
 
 # %% ../nbs/api/07_fitting.ipynb #1928b8df
 class _Model(NamedTuple):
     axes: PrincipalAxes
     em: GaussianMixture
+
+
+Fitter: TypeAlias = Callable[[Kernel, Points, Indices], _Model]  # `_fit`, with its settings given
 
 
 def _scores(axes: PrincipalAxes, points: Points) -> Floats:
@@ -136,10 +137,14 @@ def _fit(
     return _Model(axes, _best_em(kernel, points, _scores(axes, points), size, n_init, rng))
 
 # %% ../nbs/api/07_fitting.ipynb #271608bb
+N_NEIGHBOURS = 10  # as in scikit-learn's spectral clustering
+
+
 def _neighbour_graph(points: Floats) -> tuple[Floats, float]:
     """Return the edges' weights, and the typical squared distance to the furthest neighbour."""
-    search = NearestNeighbors(n_neighbors=min(10, len(points) - 1)).fit(points - np.median(points, axis=0))
-    (lengths, neighbours), weights = search.kneighbors(), np.zeros((len(points), len(points)))
+    search = NearestNeighbors(n_neighbors=min(N_NEIGHBOURS, len(points) - 1))
+    lengths, neighbours = search.fit(points - np.median(points, axis=0)).kneighbors()
+    weights = np.zeros((len(points), len(points)))
     scales = 2 * lengths[:, :3].max(axis=1, keepdims=True).clip(1e-100)
     np.put_along_axis(weights, neighbours, np.exp(-((lengths / scales) ** 2)), axis=1)
     return weights + weights.T, float(np.median(lengths[:, -1]) ** 2)
@@ -152,28 +157,39 @@ def _normalised_cut(graph: Floats, labels: Indices, size: int) -> float:
 
 # %% ../nbs/api/07_fitting.ipynb #f29d0482
 GAMMA_FACTORS = (1, 4, 16, 32, 64, 128, 256, 512)
+MAX_EXPONENT = 8
+GRAPH_START_PENALTY = 2
 
 
-def _least_cut(
-    linear: _Model, fit: Callable[..., _Model], points: Floats, rng: np.random.RandomState
-) -> _Model:
-    size = linear.em.n_components
-    trial = points[_trial_rows(len(points), size, rng)]
+def _candidates(
+    linear: _Model, fit: Fitter, trial: Floats, rng: np.random.RandomState
+) -> Iterator[tuple[_Model, float]]:
+    """Fit one kernel after another to the trial rows, and yield its better model with that one's cut."""
     distinct, counts = np.unique(trial, axis=0, return_counts=True)  # a copy is no neighbour
-    if not 1 < size < (n := len(distinct)):
-        return linear
-    (graph, spacing), gamma = _neighbour_graph(distinct), median_gamma(Table(trial), check_scales=False)
+    size, n = linear.em.n_components, len(distinct)
+    if not 1 < size < n:
+        return
+    graph, spacing = _neighbour_graph(distinct)
     # A graph's leading eigenvalues lie too close together for a randomised method.
-    start = _spectral_labels(eigh(_by_degrees(graph), subset_by_index=(n - size, n - 1))[1], rng)
-    narrower = (fit(RBF(k * gamma), distinct, counts) for k in GAMMA_FACTORS if k * gamma * spacing <= 8)
+    start = _spectral_labels(eigh(_normalised_affinity(graph), subset_by_index=(n - size, n - 1))[1], rng)
+    gamma = median_gamma(Table(trial), check_scales=False)
+    kernels = [RBF(k * gamma) for k in GAMMA_FACTORS if k * gamma * spacing <= MAX_EXPONENT]
+    for axes, em in chain([linear], (fit(kernel, distinct, counts) for kernel in kernels)):
+        scores = _scores(axes, distinct)
+        restarted = _started_from(scores, start, rng).set_params(max_iter=MAX_EM_STEPS, warm_start=True)
+        cuts = [_normalised_cut(graph, own.predict(scores), size) for own in (em, restarted.fit(scores))]
+        if restarted.n_components == size and GRAPH_START_PENALTY * cuts[1] < cuts[0]:
+            yield _Model(axes, restarted), GRAPH_START_PENALTY * cuts[1]
+        else:
+            yield _Model(axes, em), cuts[0]
+
+# %% ../nbs/api/07_fitting.ipynb #63d19657
+def _least_cut(linear: _Model, fit: Fitter, points: Floats, rng: np.random.RandomState) -> _Model:
+    trial = points[_trial_rows(len(points), linear.em.n_components, rng)]
     best, least = linear, np.inf
-    for model in chain([linear], narrower):
-        scores = _scores(model.axes, distinct)
-        restarted = _started_from(scores, start, rng).set_params(max_iter=500, warm_start=True).fit(scores)
-        for em, handicap in ((model.em, 1), (restarted, 2)):
-            cut = handicap * _normalised_cut(graph, em.predict(scores), size)
-            if cut < least and em.n_components == size:
-                best, least = model._replace(em=em), cut
+    for model, cut in _candidates(linear, fit, trial, rng):
+        if cut < least:
+            best, least = model, cut
         if least < 1e-9:
             break
     if best.em is not linear.em:
@@ -201,7 +217,7 @@ def _refined(entries: NDArray[np.uint64], colours: NDArray[np.uint64]) -> NDArra
         if len(set(colours)) in (before, len(colours)):
             return np.asarray(colours)
 
-
+# %% ../nbs/api/07_fitting.ipynb #d06ebb90
 def _canonical_columns(table: Table) -> Indices:
     """Return an order of the columns that does not depend on the given order of columns or of rows."""
     ranges = np.ptp(table.points, axis=0)
@@ -222,33 +238,78 @@ def _canonical_columns(table: Table) -> Indices:
             return order
         colours[[first]] += np.uint64(1)
 
+# %% ../nbs/api/07_fitting.ipynb #5991cee1
+def _canonical_rows(table: Table) -> tuple[Points, Indices, Indices | None]:
+    """Return the distinct rows with their columns as given, their counts, and the order of the columns."""
+    ones = np.ones(len(table.points))
+    if table.points.ndim == 1:  # such points have no columns
+        distinct, counts = merge_rows(table, ones)
+        return distinct, counts.astype(np.intp), None
+    order = _canonical_columns(table)
+    distinct, counts = merge_rows(Table(table.points.take(order, axis=1)), ones)
+    return distinct.take(order.argsort(), axis=1), counts.astype(np.intp), order
+
 # %% ../nbs/api/07_fitting.ipynb #869e11f9
 def _by_first_appearance(responsibilities: Floats) -> Indices:
     """Order the components by the first row that each wins. Any that win none come last, heaviest first."""
     heaviest_first = np.argsort(-responsibilities.sum(axis=0), kind="stable")
     return np.asarray(pd.unique(np.concatenate([responsibilities.argmax(axis=1), heaviest_first])))
 
+# %% ../nbs/api/07_fitting.ipynb #aba7a458
+class _Columns(NamedTuple):
+    """The order and the scale in which a fit sees the columns. None leaves them as they are."""
+
+    order: Indices | None
+    rescaling: TableKernel | None = None
+
+    def __call__(self, points: Points) -> Points:
+        points = points if self.order is None else points.take(self.order, axis=1)
+        return points if self.rescaling is None else self.rescaling._encoding(points, gaps=False)
+
+
+def _columns_for(kernel: Kernel, is_default: bool, points: Points, order: Indices | None) -> _Columns:
+    columns = _Columns(order if is_default or kernel._is_built_in else None)
+    return _Columns(order, _rescaling(columns(points))) if is_default and kernel._takes_tables else columns
+
 # %% ../nbs/api/07_fitting.ipynb #4dd08099
+def _random_state(seed: Seed | np.random.RandomState) -> np.random.RandomState:
+    """Return the kind of generator that scikit-learn takes. Given None, it would use NumPy's global one."""
+    if seed is None or isinstance(seed, np.random.Generator):
+        seed = int(np.random.default_rng(seed).integers(2**32))
+    return cast(np.random.RandomState, check_random_state(seed))
+
+
+def _fit_both(
+    kernel: Kernel | None, fit: Fitter, distinct: Points, counts: Indices, rng: np.random.RandomState
+) -> tuple[_Model, _Model]:
+    """Return the model for likelihoods and the model for labels."""
+    with threadpool_limits(1, "openmp"):  # the trials are too small for threads
+        first = fit(kernel or Linear(), distinct, counts)
+        return first, first if kernel else _least_cut(first, fit, distinct.repeat(counts, axis=0), rng)
+
+# %% ../nbs/api/07_fitting.ipynb #51f9433f
 @entry_point
 class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     """Find sub-populations without labels: a Gaussian mixture on leading kernel principal components.
 
     By default it tries the linear kernel and RBF kernels of several widths, and keeps the fit that separates
-    the fewest near neighbours. So it finds ellipses of unequal sizes, and rings and crescents too.
+    the fewest near neighbours. So it finds ellipses of unequal sizes, and rings and crescents too. It
+    looks for gaps, so where populations overlap, a plain Gaussian mixture can do better.
 
     Parameters
     ----------
     n_components : int
         How many populations to find, K.
     kernel : Kernel, optional
-        If given, it is the only one that is tried. To compare samples' `mixture_`, give them one kernel.
+        If given, it is the only one that is tried, which is several times quicker. To compare samples'
+        `mixture_`, give them one kernel.
     n_features : int
         How many principal components EM uses. They are found on at most max(500, 4 × n_features) landmarks.
     n_init : int
         How many starts to try of each kind, k-means and random.
     random_state : int, Generator or RandomState, optional
-        With an integer, equal data give equal results, in any order of the rows and columns. If swapping two
-        columns leaves the set of rows unchanged, only their names can tell them apart.
+        With an integer, equal data give equal results, in any order of the rows and columns. But in an
+        exactly balanced design, such as a full factorial, it takes names to tell the columns apart.
     nan_policy : "raise" or "omit"
         Whether fitting refuses or drops rows with NaN or infinity. `predict` always refuses them.
 
@@ -256,9 +317,11 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     mixture_ : Mixture
         In the whole feature space, from the soft responsibilities; its names are what `predict` returns.
+        For another `tol`, pass `predict_proba(X)` and `kernel_` to `Mixture.from_samples`.
     kernel_ : Kernel
         That of `mixture_`. The default is `RBF.from_data(X)`, or `TableKernel.from_data(X)` where a few
-        columns are far wider than the rest. In that case the search rescales the columns too.
+        columns are far wider than the rest. In that case the search rescales all columns but narrow ones
+        of two values, which it leaves out. So drop any other narrow column that holds only noise.
 
     See Also
     --------
@@ -267,10 +330,12 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     Notes
     -----
-    The scores are those of kernel PCA, and EM is scikit-learn's
-    `GaussianMixture`, with full covariances. Every method takes X as an array or a table of shape (n, d),
-    whose columns are matched by name, or as a list of n points for your own kernel. With a built-in kernel,
-    arrays follow scikit-learn's rules: one dimension is an error, and text in an object array is parsed.
+    The scores are those of kernel PCA, and EM is scikit-learn's `GaussianMixture`, with full covariances.
+
+    Every method takes X as an array or a table of shape (n, d), whose columns are matched by name, or as a
+    list of n points for your own kernel. With the default or a built-in kernel, what is not a table follows
+    scikit-learn's rules. It must have two dimensions, even for one feature or one point. A bare sparse matrix
+    or an array of strings is an error, and text in an array of dtype object is parsed by `float`.
 
     Examples
     --------
@@ -306,31 +371,21 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         X = self._validated(X, True) if vectors else X
         table = read_sample(X, vectors=vectors, nan_policy=self.nan_policy).table
         check_column_order(table, self.kernel, "X")
-        sorted_points, order = table.points, None
-        if table.points.ndim == 2:
-            sorted_points = table.points.take(order := _canonical_columns(table), axis=1)
-        distinct, repeats = merge_rows(Table(sorted_points), np.ones(len(table.points)))
+        distinct, counts, order = _canonical_rows(table)
         if max(size, 2) > len(distinct):
             raise ValueError(
                 f"n_components={size} needs at least {max(size, 2)} distinct points; X has {len(distinct)} "
                 f"among n_samples={len(table.points)}."
             )
-        kernel = self.kernel or kernel_for_numbers(table)
-        as_given = distinct if order is None else distinct.take(order.argsort(), axis=1)
-        self._like, counts = Table(as_given[:1].copy(), table.columns), repeats.astype(np.intp)
-        self._columns, self._rescaling = order if self.kernel is None or kernel._is_built_in else None, None
-        points = as_given.repeat(counts, axis=0)
-        if self.kernel is None and isinstance(kernel, TableKernel):
-            self._rescaling = _rescaling(self._arranged(points))
-        arranged, rng = self._arranged(points), _random_state(self.random_state)
+        kernel, rng = self.kernel or kernel_for_numbers(table), _random_state(self.random_state)
+        points, self._like = distinct.repeat(counts, axis=0), Table(distinct[:1].copy(), table.columns)
+        self._columns = _columns_for(kernel, self.kernel is None, points, order)
         fit = partial(_fit, size, n_axes, n_init, rng)
-        with threadpool_limits(1, "openmp"):  # the trials are too small for threads
-            self._density = fit(self.kernel or Linear(), self._arranged(as_given), counts)
-            self._model = self._density if self.kernel else _least_cut(self._density, fit, arranged, rng)
-        responsibilities = self._model.em.predict_proba(_scores(self._model.axes, arranged))
-        self._components = _by_first_appearance(responsibilities)
+        self._density, self._model = _fit_both(self.kernel, fit, self._columns(distinct), counts, rng)
+        found = self._model.em.predict_proba(_scores(self._model.axes, self._columns(points)))
+        self._components = _by_first_appearance(found)
         sample = Sample.from_table(
-            Table(points, table.columns), responsibilities[:, self._components], tuple(range(size))
+            Table(points, table.columns), found[:, self._components], tuple(range(size))
         )
         self.kernel_, self.mixture_ = kernel, mixture_of(sample, kernel, Accuracy())
         return self
@@ -342,7 +397,7 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def fit_predict(self, X: Any, y: Any = None) -> Indices:
         """Fit, and return each row's likeliest component: shape (n,). Omitted rows get −1."""
         sample = read_sample(X, vectors=takes_vectors(self.fit(X).kernel_), nan_policy=self.nan_policy)
-        return sample.padded(self._responsibilities(self._arranged(sample.table.points)).argmax(axis=1))
+        return sample.padded(self._responsibilities(self._columns(sample.table.points)).argmax(axis=1))
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the responsibilities for each row of X: shape (n, K), with rows that sum to 1."""
@@ -376,13 +431,8 @@ class KernelGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def _read(self, X: Any) -> Points:
         check_is_fitted(self, "mixture_")
         checked = self._validated(X, False) if takes_vectors(self.kernel_) else X
-        return self._arranged(read_queries(checked, self._like))
+        return self._columns(read_queries(checked, self._like))
 
     def _responsibilities(self, points: Points) -> Floats:
         found = self._model.em.predict_proba(_scores(self._model.axes, points))
         return np.asarray(found[:, self._components])
-
-    def _arranged(self, points: Points) -> Points:
-        """Return the points with their columns in the order, and on the scale, that the fit saw."""
-        points = points if self._columns is None else points.take(self._columns, axis=1)
-        return points if self._rescaling is None else self._rescaling._encoding(points, gaps=False)

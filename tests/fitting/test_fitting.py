@@ -145,6 +145,7 @@ TABLES = {
     "unit range": lambda rng: unit_range(blobs(rng)),
     "ranks": lambda rng: blobs(rng).argsort(axis=0).argsort(axis=0) / 90,
     "binary": lambda rng: rng.integers(2, size=(90, 6)) * 1.0,
+    "indicators": lambda rng: np.eye(3)[rng.integers(3, size=(90, 4))].reshape(90, -1),
     "signed zeros": lambda rng: blobs(rng).clip(-1, 1).round(),
     "repeated and constant columns": lambda rng: (
         blobs(rng).round()[:, [0, 1, 1, 2, 3, 3]] * [1, 1, 1, 1, 0, 0]
@@ -251,12 +252,12 @@ TEXT = X.astype(str)
         (pd.DataFrame(TEXT), "not numeric"),
     ],
 )
-def test_what_the_manual_says_is_refused(data, cause):
+def test_arrays_that_scikit_learn_refuses_are_refused(data, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         quick().fit(data)
 
 
-def test_what_the_manual_says_is_accepted():
+def test_object_arrays_are_parsed_and_an_own_kernel_takes_any_input():
     np.testing.assert_array_equal(quick().fit(TEXT.astype(object)).predict(X), quick().fit_predict(X))
     own = quick(kernel=Stretched(np.ones(1)))
     np.testing.assert_array_equal(own.fit_predict(pd.Series(X[:, 0])), own.fit_predict(X[:, :1]))
