@@ -11,7 +11,8 @@ import re
 import reprlib
 import sys
 import zoneinfo
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import cache
@@ -23,7 +24,7 @@ from numpy.typing import NDArray
 
 from kwnb._inputs import Names, listed
 from kwnb._support import Floats
-from kwnb.storage._archive import ArrayInfo
+from kwnb.storage._archive import VERSION, ArrayInfo
 
 # %% ../../nbs/api/11_storage/02_header.ipynb #a0956f2e
 _CALENDAR_UNITS = r"[YQW]-[A-Z]{3}|M|D"
@@ -132,7 +133,7 @@ def _join(path: str, key: str | int) -> str:
     return f"{path}.{key}" if path else str(key)
 
 
-def extract_arrays(value: Any, arrays: dict[str, Floats], path: str = "") -> Any:
+def _extract_arrays(value: Any, arrays: dict[str, Floats], path: str = "") -> Any:
     """Return `value` with a reference in place of each array, and add those arrays to `arrays`."""
     if isinstance(value, Typed):
         arrays[path] = np.asarray(value.array, value.array.dtype.newbyteorder("<"))
@@ -141,9 +142,9 @@ def extract_arrays(value: Any, arrays: dict[str, Floats], path: str = "") -> Any
         arrays[path] = np.asarray(value, "<f8")
         return {"array": path}
     if isinstance(value, dict):
-        return {key: extract_arrays(item, arrays, _join(path, key)) for key, item in value.items()}
+        return {key: _extract_arrays(item, arrays, _join(path, key)) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [extract_arrays(item, arrays, _join(path, index)) for index, item in enumerate(value)]
+        return [_extract_arrays(item, arrays, _join(path, index)) for index, item in enumerate(value)]
     return value.item() if isinstance(value, np.generic) else value
 
 # %% ../../nbs/api/11_storage/02_header.ipynb #09a590f7
@@ -167,6 +168,14 @@ class Field:
         """Raise a ValueError that names this field and the problem, unless the condition holds."""
         if not condition:
             raise ValueError(f"its {self.path or 'header'} {problem}.")
+
+    @contextmanager
+    def converting(self, problem: str = "is not valid") -> Iterator[None]:
+        """Name this field in any error that Python or pandas raises on its contents."""
+        try:
+            yield
+        except (ValueError, TypeError, LookupError, OverflowError, NotImplementedError) as error:
+            self.require(False, f"{problem} ({str(error)[:200]})")
 
     def _child(self, key: str | int, value: Any) -> "Field":
         return Field(value, self.arrays, self.read_array, _join(self.path, key))
@@ -198,6 +207,9 @@ class Field:
     def text(self) -> Any:
         return self._value_if(isinstance(self.value, str), "text")
 
+    def texts(self) -> tuple[str, ...]:
+        return tuple(item.text() for item in self.items())
+
     def boolean(self) -> Any:
         return self._value_if(isinstance(self.value, bool), "true or false")
 
@@ -211,9 +223,8 @@ class Field:
         return self._value_if(_is_finite_number(self.value), "a finite number")
 
     def non_negative(self) -> Any:
-        return self._value_if(
-            _is_finite_number(self.value) and self.value >= 0, "a finite number, not negative"
-        )
+        is_valid = _is_finite_number(self.value) and self.value >= 0
+        return self._value_if(is_valid, "a finite number, not negative")
 
     def positive(self) -> Any:
         return self._value_if(_is_finite_number(self.value) and self.value > 0, "a finite, positive number")
@@ -229,10 +240,13 @@ class Field:
     # Names
 
     def name(self) -> Any:
-        try:
+        with self.converting("is not a valid name"):
             return decode_name(self.value)
-        except (ValueError, TypeError, LookupError, OverflowError, NotImplementedError) as error:
-            self.require(False, f"is not a valid name ({str(error)[:200]})")
+
+    def real(self) -> Any:
+        """Return a number that was written as a name, because it need not be finite."""
+        self.require(type(value := self.name()) in (int, float), "must be a number")
+        return value if type(value) is float else self.number()
 
     def distinct_names(self, length: int | None = None) -> Names:
         names = tuple(item.name() for item in self.items(length))
@@ -243,9 +257,8 @@ class Field:
 
     def _array_info(self, ndim: int) -> ArrayInfo:
         # An array belongs to one field only, so a small file cannot fill memory by repeated references.
-        self.require(
-            self["array"].text() == self.path and self.path in self.arrays, "has no array of its own"
-        )
+        is_own = self["array"].text() == self.path and self.path in self.arrays
+        self.require(is_own, "has no array of its own")
         info = self.arrays[self.path]
         self.require(len(info.shape) == ndim, f"must have shape of length {ndim}, and has {info.shape}")
         return info
@@ -269,13 +282,13 @@ class Field:
         self.require(found == shape, f"has shape {found}, not {shape}: the shapes disagree")
         array = np.asarray(self.read_array(self.path), np.float64)
         if finite:  # the extremes show any NaN or infinity, and need no temporary array
-            self.require(
-                math.isfinite(array.min(initial=0)) and math.isfinite(array.max(initial=0)), "must be finite"
-            )
+            self.require(np.isfinite([array.min(initial=0), array.max(initial=0)]).all(), "must be finite")
         return array
 
-
-def field_in_memory(header: Any, arrays: Mapping[str, Floats]) -> Field:
-    """Wrap a header and arrays that are not in a file, so that they can be read as if they were."""
+# %% ../../nbs/api/11_storage/02_header.ipynb #12aa9a98
+def as_header(fields: dict[str, Any]) -> Field:
+    """Turn a writer's fields into the header that a file of the latest version would have."""
+    arrays: dict[str, Floats] = {}
+    value = _extract_arrays({"version": VERSION, **fields}, arrays)
     info = {name: ArrayInfo(array.shape, array.dtype.str) for name, array in arrays.items()}
-    return Field(header, info, arrays.__getitem__)
+    return Field(value, info, arrays.__getitem__)

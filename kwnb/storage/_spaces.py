@@ -77,21 +77,12 @@ _BUILT_IN: dict[type, str] = {
 }
 
 
-_TAGS = [*_BUILT_IN.values(), "scaled_rbf"]
-
-
 def _write_built_in(kernel: Any) -> dict[str, Any]:
     if not kernel._takes_tables:
         return {"type": _BUILT_IN[type(kernel)], **asdict(kernel)}
-    columns = [
-        column._asdict() | {"levels": encode_name(column.levels)} for column in kernel._encoding.columns
-    ]
-    return {
-        "type": "table",
-        "gamma": kernel.gamma,
-        "columns": encode_name(kernel._encoding.names),
-        "encoding": columns,
-    }
+    names, columns = kernel._encoding.names, kernel._encoding.columns
+    encoding = [column._asdict() | {"levels": encode_name(column.levels)} for column in columns]
+    return {"type": "table", "gamma": kernel.gamma, "columns": encode_name(names), "encoding": encoding}
 
 
 def _read_knots(field: Field) -> tuple[Any, ...]:
@@ -109,32 +100,44 @@ def _read_column(field: Field) -> Column:
     return column
 
 
+def _read_table_kernel(field: Field) -> TableKernel:
+    columns = tuple(map(_read_column, field["encoding"].items()))
+    field["encoding"].require(not all(column.left_out for column in columns), "has no column")
+    names = field["columns"].or_none(Field.distinct_names, len(columns))
+    return TableKernel(field["gamma"].positive(), Encoding(names, columns))
+
+# %% ../../nbs/api/11_storage/03_spaces.ipynb #59098edc
+_TAGS = [*_BUILT_IN.values(), "scaled_rbf"]
+
+
+def _read_scaled_rbf(field: Field, features: int | None) -> TableKernel:
+    scales = [scale.positive() for scale in field["scales"].items(features)]
+    field["scales"].require(d := len(scales), "is empty")
+    knots = [*map(_read_knots, field["knots"].or_none(Field.items, d) or [])] or [()] * d
+    names = field["columns"].or_none(Field.distinct_names, d)
+    return scaled_kernel(field["gamma"].positive(), names, scales, knots)
+
+
 def _read_built_in(field: Field, features: int | None) -> Kernel:
-    tag = field["type"].tag(_TAGS)
-    field.require(features, "needs points that are vectors")
-    if tag == "linear":
-        return Linear()
-    if tag == "matern":
-        return Matern(field["nu"].positive(), field["length_scale"].positive())
-    gamma = field["gamma"].positive()
-    if tag == "rbf":
-        return RBF(gamma)
-    if tag == "laplace":
-        return Laplace(gamma)
-    if tag == "polynomial":
-        return Polynomial(field["degree"].positive_integer(), gamma, field["coef0"].non_negative())
-    if tag == "table":
-        columns = tuple(map(_read_column, field["encoding"].items()))
-        field["encoding"].require(not all(column.left_out for column in columns), "has no column")
-        return TableKernel(
-            gamma, Encoding(field["columns"].or_none(Field.distinct_names, len(columns)), columns)
-        )
-    scales = tuple(scale.positive() for scale in field["scales"].items(features))
-    knots = [*map(_read_knots, field["knots"].or_none(Field.items, features) or [])] or [()] * len(scales)
-    return scaled_kernel(gamma, field["columns"].or_none(Field.distinct_names, features), scales, knots)
+    match field["type"].tag(_TAGS):
+        case "linear":
+            return Linear()
+        case "rbf":
+            return RBF(field["gamma"].positive())
+        case "laplace":
+            return Laplace(field["gamma"].positive())
+        case "matern":
+            return Matern(field["nu"].positive(), field["length_scale"].positive())
+        case "polynomial":
+            degree, gamma = field["degree"].positive_integer(), field["gamma"].positive()
+            return Polynomial(degree, gamma, field["coef0"].non_negative())
+        case "table":
+            return _read_table_kernel(field)
+    return _read_scaled_rbf(field, features)
 
 # %% ../../nbs/api/11_storage/03_spaces.ipynb #6c3660f9
-_MAX_CHECK_POINTS, _CHECK_TOLERANCE = 32, 1e-10
+_MAX_CHECK_POINTS = 32  # their Gram matrix takes 8 kB
+_CHECK_TOLERANCE = 1e-10  # far above rounding in double precision; a coarser kernel gets its own
 
 
 def _write_custom(kernel: Kernel, points: Points) -> dict[str, Any]:
@@ -168,17 +171,6 @@ def _check_custom(field: Field, features: int | None, kernel: Kernel) -> None:
             f"{mismatch}: it gives {found:.12g} where that gave {expected:.12g}. Check its settings."
         )
 
-
-def kernels_to_pass(field: Field) -> str | None:
-    """Describe, for a message, what `load` needs as its `kernel`. Return None if it needs nothing."""
-    tag = field["type"].text()
-    if tag == "custom":
-        return f"your {field['name'].text()!r}"
-    if tag == "product":
-        x, y = kernels_to_pass(field["x"]["kernel"]), kernels_to_pass(field["y"]["kernel"])
-        return f"the pair ({x}, {y})" if x and y else x or y
-    return None
-
 # %% ../../nbs/api/11_storage/03_spaces.ipynb #69294c4d
 def write_space(kernel: Kernel, table: Table) -> dict[str, Any]:
     """Write the features, columns and kernel. Rows of `table` are stored if the kernel is the user's own."""
@@ -197,21 +189,15 @@ def write_space(kernel: Kernel, table: Table) -> dict[str, Any]:
     return {"features": features, "columns": encode_name(table.columns), "kernel": written}
 
 # %% ../../nbs/api/11_storage/03_spaces.ipynb #0680138e
-class Space(NamedTuple):
-    """The kernel and the kind of points that an object was saved with."""
-
-    kernel: Kernel
-    features: int | None  # None if the points are not vectors
-    columns: Names | None
-    linear: bool  # under the linear kernel, Gaussians and atlases are stored in input coordinates
-
-
-def read_space(field: Field, given: Any) -> Space:
-    features = field["features"].or_none(Field.positive_integer)
-    columns = field["columns"].or_none(Field.distinct_names, features)
-    field["columns"].require(features or columns is None, "needs points that are vectors")
-    kernel = _read_kernel(field["kernel"], features, given)
-    return Space(kernel, features, columns, linear=field["kernel"]["type"].text() == "linear")
+def kernels_to_pass(field: Field) -> str | None:
+    """Describe, for a message, what `load` needs as its `kernel`. Return None if it needs nothing."""
+    tag = field["type"].text()
+    if tag == "custom":
+        return f"your {field['name'].text()!r}"
+    if tag == "product":
+        x, y = kernels_to_pass(field["x"]["kernel"]), kernels_to_pass(field["y"]["kernel"])
+        return f"the pair ({x}, {y})" if x and y else x or y
+    return None
 
 
 def _read_kernel(field: Field, features: int | None, given: Any) -> Any:
@@ -235,7 +221,24 @@ def _read_kernel(field: Field, features: int | None, given: Any) -> Any:
         )
     return kernel
 
+# %% ../../nbs/api/11_storage/03_spaces.ipynb #2c613a48
+class Space(NamedTuple):
+    """The kernel and the kind of points that an object was saved with."""
 
+    kernel: Kernel
+    features: int | None  # None if the points are not vectors
+    columns: Names | None
+
+
+def read_space(field: Field, given: Any) -> Space:
+    features = field["features"].or_none(Field.positive_integer)
+    columns = field["columns"].or_none(Field.distinct_names, features)
+    field["columns"].require(features or columns is None, "needs points that are vectors")
+    is_built_in = field["kernel"]["type"].text() in _TAGS
+    field["kernel"].require(features or not is_built_in, "needs points that are vectors")
+    return Space(_read_kernel(field["kernel"], features, given), features, columns)
+
+# %% ../../nbs/api/11_storage/03_spaces.ipynb #052eb19a
 def _read_product(field: Field, features: int | None, given: Any) -> ProductKernel:
     if isinstance(given, ProductKernel):
         given = given.x.kernel, given.y.kernel
@@ -246,19 +249,25 @@ def _read_product(field: Field, features: int | None, given: Any) -> ProductKern
     x, y = read_space(field["x"], given[0]), read_space(field["y"], given[1])
     total = x.features + y.features if x.features and y.features else None
     field.require(features == total, "has halves whose shapes disagree with it")
-    return ProductKernel(
-        ProductFactor(x.kernel, x.features, x.columns), ProductFactor(y.kernel, y.features, y.columns)
-    )
+    return ProductKernel(ProductFactor(*x), ProductFactor(*y))
 
-# %% ../../nbs/api/11_storage/03_spaces.ipynb #052eb19a
+# %% ../../nbs/api/11_storage/03_spaces.ipynb #4eb7f04b
 def write_lone_kernel(kernel: Kernel) -> dict[str, Any]:
     if type(kernel) in _BUILT_IN:
-        return _write_built_in(kernel)
-    return {"type": "custom", "name": type(kernel).__name__}
+        return {"kernel": _write_built_in(kernel)}
+    return {"kernel": {"type": "custom", "name": type(kernel).__name__}}
 
 
-def read_lone_kernel(field: Field, given: Any) -> Any:
-    tag = field["type"].tag([*_TAGS, "custom"])
-    if tag == "custom" and isinstance(given, Kernel):
+def read_lone_kernel(header: Field, given: Any) -> Any:
+    if header["kernel"]["type"].tag([*_TAGS, "custom"]) == "custom" and isinstance(given, Kernel):
         return given
-    return _read_kernel(field, len(field["scales"].items()) if tag == "scaled_rbf" else 1, given)
+    return _read_kernel(header["kernel"], None, given)
+
+
+def write_kernel(kernel: Kernel) -> dict[str, Any]:
+    if type(kernel) not in _BUILT_IN:
+        raise TypeError(
+            f"{type(kernel).__name__} is not one of the built-in kernels, and a file cannot hold code. Keep "
+            "its code and settings."
+        )
+    return write_lone_kernel(kernel)

@@ -8,8 +8,8 @@ __all__ = []
 # %% ../../nbs/api/11_storage/04_tables.ipynb #131b2e86
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -34,15 +34,6 @@ def _decode_value(encoded: Any) -> Any:
     return decode_name(encoded)
 
 
-@contextmanager
-def _building(field: Field) -> Iterator[None]:
-    """Name the field in any error that JSON or pandas raises on its contents."""
-    try:
-        yield
-    except (ValueError, TypeError, LookupError, OverflowError, NotImplementedError) as error:
-        field.require(False, f"is not valid ({str(error)[:200]})")
-
-
 def _write_objects(values: pd.Index) -> Typed:
     text = json.dumps([_encode_value(value) for value in values.tolist()], separators=(",", ":"))
     return Typed(np.frombuffer(text.encode("ascii"), np.uint8))
@@ -50,7 +41,7 @@ def _write_objects(values: pd.Index) -> Typed:
 
 def _read_objects(field: Field) -> pd.Index:
     text = field.typed_array("u").tobytes()
-    with _building(field):
+    with field.converting():
         if not isinstance(values := json.loads(text), list):
             raise ValueError("it is not a list")
         return pd.Index(np.fromiter(map(_decode_value, values), object), dtype=object)
@@ -92,7 +83,7 @@ def _read_codes(field: Field, length: int | None) -> tuple[NDArray[Any], pd.Inde
 def _write_column(values: Any) -> dict[str, Any]:
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        used = values.array.remove_unused_categories()  # the others may name people who were filtered out
+        used = values.array.remove_unused_categories()
         written = _write_codes(used.codes, used.categories)
         return {"type": "categorical", **written, "ordered": bool(dtype.ordered)}
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
@@ -116,7 +107,7 @@ def _read_column(field: Field, length: int | None = None) -> Any:
     match field["type"].tag(["categorical", "numbers", "times", "objects"]):
         case "categorical":
             (codes, categories), ordered = _read_codes(field, length), field["ordered"].boolean()
-            with _building(field):
+            with field.converting():
                 return pd.CategoricalIndex(pd.Categorical.from_codes(codes, categories, ordered))
         case "numbers":
             return field["values"].typed_array("biuf", length)
@@ -144,14 +135,14 @@ def _read_index(field: Field) -> pd.Index:
     match field["type"].tag(["levels", "range", "column"]):
         case "levels":
             parts = [_read_codes(level, None) for level in field["levels"].items()]
-            with _building(field):
+            with field.converting():
                 return pd.MultiIndex([level for _, level in parts], [codes for codes, _ in parts], names=name)
         case "range":
             ends = [end.integer() for end in field["range"].items(3)]
             field["range"].require(ends[2] and max(map(abs, ends)) < 2**62, "is not a valid range")
             return pd.RangeIndex(*ends, name=name)
     values, frequency = _read_column(field["column"]), field["frequency"].or_none(Field.text)
-    with _building(field):
+    with field.converting():
         index = pd.Index(values, dtype=values.dtype, name=name)
     if frequency and isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
         with suppress(ValueError, OverflowError):  # releases of pandas spell frequencies differently
@@ -172,3 +163,14 @@ def read_table(field: Field) -> pd.DataFrame:
     columns = [_read_column(column, len(index)) for column in field["columns"].items(len(headings))]
     series = {k: pd.Series(column, dtype=column.dtype) for k, column in enumerate(columns)}
     return pd.DataFrame(series, pd.RangeIndex(len(index))).set_axis(index).set_axis(headings, axis=1)
+
+# %% ../../nbs/api/11_storage/04_tables.ipynb #87bf48de
+def read_results(field: Field, numbers: Sequence[str], labels: Sequence[str] = ()) -> pd.DataFrame:
+    """Read a table that has these columns of float64, and these of any dtype."""
+    table = read_table(field)
+    dtypes = dict(table.dtypes.items())
+    field.require(len(dtypes) == table.shape[1], "must have distinct headings")
+    for name in (*numbers, *labels):
+        field.require(name in dtypes, f"has no column {name!r}")
+        field.require(name in labels or dtypes[name] == "float64", f"must have float64 in column {name!r}")
+    return table

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from pandas.testing import assert_frame_equal
 
 import kwnb
-from kwnb.storage._header import extract_arrays, field_in_memory
+from kwnb.storage._header import as_header
 from kwnb.storage._tables import read_table, write_table
 
 N, SIZE = 24, 20
@@ -156,9 +156,10 @@ INDEXES = {
 
 @pytest.mark.parametrize("name", INDEXES)
 def test_a_table_keeps_its_index_and_dtypes(name):
-    table, arrays = pd.DataFrame(COLUMNS).set_axis(INDEXES[name]), {}
-    header = json.loads(json.dumps(extract_arrays(write_table(table), arrays)))
-    assert_identical(read_table(field_in_memory(header, arrays)), table)
+    table = pd.DataFrame(COLUMNS).set_axis(INDEXES[name])
+    header = as_header(write_table(table))
+    header.value = json.loads(json.dumps(header.value))
+    assert_identical(read_table(header), table)
 
 
 @pytest.mark.parametrize(
