@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/api/18_testing/03_findings.ipynb #bcf52aca
-LEVEL, MAX_SENTENCES = 0.05, 5
+LEVEL = 0.05  # the customary one, at or below which an adjusted p-value is significant
+MAX_SENTENCES, MAX_CARD_ROWS = 5, 12  # what can be read at a glance; to_frame() has the rest
 COLUMNS = ["population", "kind", "feature", "level", "estimate", "low", "high", "pvalue", "adjusted"]
 
 
@@ -44,30 +45,10 @@ def first_sentences(sentences: Sequence[str], n_significant: int, which: str) ->
 
 def significant_rows(findings: pd.DataFrame) -> pd.DataFrame | None:
     """Make the table for a card: the first significant findings, with blanks where nothing applies."""
-    rows = findings.loc[findings["adjusted"] <= LEVEL, COLUMNS].head(12).dropna(axis=1, how="all")
+    rows = findings.loc[findings["adjusted"] <= LEVEL, COLUMNS].head(MAX_CARD_ROWS).dropna(axis=1, how="all")
     return rows.astype(object).where(rows.notna(), "") if len(rows) else None
 
 # %% ../../nbs/api/18_testing/03_findings.ipynb #0fc16040
-KINDS = ("abundance", "shape", "mean", "spread", "relation", "outliers", "repeats")
-MAX_COLUMNS_SHOWN = {"mean": 30, "spread": 12}
-FINDING_MARKS = {
-    "higher": ("^", colour(5), 1),
-    "lower": ("v", colour(0), 1),
-    "differs": ("D", "#333333", 0.5),
-}
-
-
-def _finding_columns(findings: pd.DataFrame) -> list[tuple[str, Any]]:
-    """Choose the columns to show. Each is a kind of test and a feature."""
-    lone = set(findings["kind"][findings["feature"].isna()])
-    columns = [(kind, None) for kind in KINDS if kind in lone]
-    order = list(dict.fromkeys(findings["feature"]))  # the same for both kinds
-    for kind, limit in MAX_COLUMNS_SHOWN.items():
-        features = list(dict.fromkeys(findings["feature"][findings["kind"] == kind].dropna()))[:limit]
-        columns += [(kind, feature) for feature in sorted(features, key=order.index)]
-    return columns
-
-
 def short_date(value: Any) -> str:
     """Convert a value to text, without the time of day if that is midnight."""
     return re.sub(r" 00:00:00([-+]\d\d:\d\d)?$", "", str(value))
@@ -84,6 +65,21 @@ def in_order(names: Iterable[Any]) -> list[Any]:
 def wrapped_title(title: str, width: int) -> str:
     """Wrap a title, but not within "p = 0.01"."""
     return wrapped(title.replace(" = ", "\0=\0"), width).replace("\0", " ")
+
+# %% ../../nbs/api/18_testing/03_findings.ipynb #02ea153f
+KINDS = ("abundance", "shape", "mean", "spread", "relation", "outliers", "repeats")
+MAX_COLUMNS_SHOWN = {"mean": 30, "spread": 12}  # about as many as a page can label
+
+
+def _finding_columns(findings: pd.DataFrame) -> list[tuple[str, Any]]:
+    """Choose the columns to show. Each is a kind of test and a feature."""
+    lone = set(findings["kind"][findings["feature"].isna()])
+    columns = [(kind, None) for kind in KINDS if kind in lone]
+    order = list(dict.fromkeys(findings["feature"]))  # the same for both kinds
+    for kind, limit in MAX_COLUMNS_SHOWN.items():
+        features = list(dict.fromkeys(findings["feature"][findings["kind"] == kind].dropna()))[:limit]
+        columns += [(kind, feature) for feature in sorted(features, key=order.index)]
+    return columns
 
 
 def _finding_rows(findings: pd.DataFrame) -> dict[tuple[Any, Any], str]:
@@ -112,7 +108,20 @@ def _left_out(findings: pd.DataFrame, n_rows: int, columns: Sequence[tuple[str, 
     shown = f"Shown, by least p-value: {', '.join(cuts)}."
     return f"{shown} {rest if hidden else 'None of the rest is significant.'}"
 
-# %% ../../nbs/api/18_testing/03_findings.ipynb #12e583e7
+# %% ../../nbs/api/18_testing/03_findings.ipynb #de299a78
+FINDING_MARKS = {
+    "higher": ("^", colour(5), 1),
+    "lower": ("v", colour(0), 1),
+    "differs": ("D", "#333333", 0.5),
+}
+MIN_AREA = 0.12  # of the largest mark's, so that a small effect can still be seen
+
+
+def _directions(findings: pd.DataFrame) -> Any:
+    rises = findings.get("log2_fold", findings["estimate"]).fillna(findings["estimate"]) > 0
+    return np.select([findings["kind"].isin(["shape", "relation"]), rises], ["differs", "higher"], "lower")
+
+
 def _draw_marks(
     ax: "Axes", x: Indices, y: Indices, findings: pd.DataFrame, level: float, area: float, unit: str
 ) -> None:
@@ -120,22 +129,11 @@ def _draw_marks(
     from matplotlib.lines import Line2D
 
     significant, sizes = (findings["adjusted"] <= level).to_numpy(), findings["size"].to_numpy()
-    largest = sizes[significant].max(initial=0)
-    areas = area * np.maximum(sizes / (largest or 1), 0.12)
-    directions = np.select(
-        [
-            findings["kind"].isin(["shape", "relation"]),
-            findings.get("log2_fold", findings["estimate"]).fillna(findings["estimate"]) > 0,
-        ],
-        ["differs", "higher"],
-        "lower",
-    )
-    key = []
+    largest, directions, key = sizes[significant].max(initial=0), _directions(findings), []
+    areas = area * np.maximum(sizes / (largest or 1), MIN_AREA)
     for direction, (marker, tint, factor) in FINDING_MARKS.items():
-        if (chosen := significant & (directions == direction)).any():
-            ax.scatter(
-                x[chosen], y[chosen], s=factor * areas[chosen], marker=marker, color=tint, linewidths=0
-            )
+        if (own := significant & (directions == direction)).any():
+            ax.scatter(x[own], y[own], s=factor * areas[own], marker=marker, color=tint, linewidths=0)
             key.append((direction, marker, tint, 45 * factor))
     ax.scatter(x[~significant], y[~significant], s=max(area / 24, 2), color=PALE_GREY, linewidths=0)
     key.append((f"adjusted p above {level}", "o", PALE_GREY, 7))
@@ -146,7 +144,7 @@ def _draw_marks(
     look: dict[str, Any] = {"frameon": False, "fontsize": 8, "labelspacing": 0.8}
     ax.legend(handles, [name for name, *_ in key], loc="upper left", bbox_to_anchor=(1, 1), **look)
 
-
+# %% ../../nbs/api/18_testing/03_findings.ipynb #4ca86a67
 def _label_columns(
     ax: "Axes", columns: Sequence[tuple[str, Any]], names: Sequence[str], inches: float
 ) -> None:

@@ -42,7 +42,7 @@ def westfall_young(observed: Floats, largest: Floats, pvalues: Floats) -> Floats
     """Adjust these p-values. `largest` has an entry for each permutation, the observed one included."""
     return np.asarray(np.maximum(proportion_at_least(largest, observed), pvalues))
 
-
+# %% ../../nbs/api/18_testing/01_pvalues.ipynb #64015d1f
 def holm(pvalues: Floats) -> Floats:
     """Multiply each p-value by the number that are no smaller, and keep their order (Holm, 1979)."""
     order, adjusted = pvalues.argsort(), np.empty(len(pvalues))
@@ -58,12 +58,15 @@ def permutation_qvalues(observed: Floats, null: Floats) -> Floats:
     return qvalues
 
 # %% ../../nbs/api/18_testing/01_pvalues.ipynb #a0a12515
+MIN_SKEWNESS = 0.1  # a negative skew would make the upper tail end, and this one is nearly normal
+
+
 def pearson_log_tails(statistics: Floats, null: Floats | None = None) -> Floats:
     """Convert each column to log upper tail areas, by the moments of `null`, or else by its own."""
     null = statistics if null is None else null
     mean, deviations = null.mean(axis=0), null.std(axis=0)
     z, z_null = ((x - mean) / deviations.clip(1e-9) for x in (statistics, null))
-    shape = 4 / (z_null**3).mean(axis=0).clip(0.1) ** 2  # a negative skew would make the upper tail end
+    shape = 4 / (z_null**3).mean(axis=0).clip(MIN_SKEWNESS) ** 2
     tails = gammaincc(shape, (shape + z * np.sqrt(shape)).clip(0))
     return np.where(deviations > 1e-9, np.log(tails.clip(1e-300)), 0.0)
 

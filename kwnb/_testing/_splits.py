@@ -29,7 +29,7 @@ def _mark_subsets(draws: Indices, highest: Indices, marks: Mask) -> None:
         for k, draw in enumerate(draws[row]):
             mark[highest[k] if mark[draw] else draw] = True
 
-
+# %% ../../nbs/api/18_testing/02_splits.ipynb #cfa3c162
 class Splits(NamedTuple):
     """Groups of pooled rows. The smaller sample has the first `n_chosen` of them."""
 
@@ -44,6 +44,7 @@ class Splits(NamedTuple):
     @property
     def least_pvalue(self) -> float:
         """The least p-value that the splits allow. Equal halves tie with their mirror image."""
+        # Past 80 chosen groups the count is beyond any use, and could overflow a float.
         n_splits = self.n_free if self.cyclic else math.comb(self.n_free, min(self.n_chosen, 80))
         return min((1 + (2 * self.n_chosen == self.n_free)) / n_splits, 1.0)
 
@@ -69,21 +70,25 @@ class Splits(NamedTuple):
 def _even_groups(n_items: int, n_groups: int) -> Indices:
     return np.arange(n_items, dtype=np.int64) * n_groups // n_items
 
-# %% ../../nbs/api/18_testing/02_splits.ipynb #cfa3c162
-N_GROUPS, MIN_GROUPS = 1024, 48
+# %% ../../nbs/api/18_testing/02_splits.ipynb #647a0b6d
+N_GROUPS = 1024  # which give splits enough, and the time of a split grows with them
+MIN_GROUPS = 48  # of the smaller sample, so that a few odd rows can fall in different groups
+
+
+def _numbered_units(ranks: Indices, units: Any) -> Indices:
+    """Number a sample's units by their first rows in the canonical order, so that names do not matter."""
+    order, codes = ranks.argsort(kind="stable"), np.empty(len(ranks), np.intp)
+    if units is None:
+        codes[order] = np.arange(len(ranks))
+    else:
+        _, firsts, places = np.unique(units[order], return_index=True, return_inverse=True)
+        codes[order] = firsts.argsort().argsort()[places]
+    return codes
 
 
 def random_splits(ranks: list[Indices], units: list[Any] | None, seed: int) -> Splits:
     """Group the rows of two samples, which have these ranks in the canonical order, and these units."""
-    members = []
-    for side, own in enumerate(ranks):
-        order, codes = own.argsort(kind="stable"), np.empty(len(own), np.intp)
-        if units is None:
-            codes[order] = np.arange(len(own))
-        else:  # numbered by their first rows, so that their names do not matter
-            _, firsts, places = np.unique(units[side][order], return_index=True, return_inverse=True)
-            codes[order] = firsts.argsort().argsort()[places]
-        members.append(codes)
+    members = list(map(_numbered_units, ranks, units or [None, None]))
     few, many = sorted(range(2), key=lambda side: (members[side].max(), ranks[side].sum()))
     # Each batch gets its own splits, and not one lucky or unlucky set for a whole stream.
     rng = np.random.default_rng([seed, int(ranks[few].sum(dtype=np.int64))])
@@ -98,7 +103,7 @@ def random_splits(ranks: list[Indices], units: list[Any] | None, seed: int) -> S
     return Splits(rows, np.bincount(group), n_chosen, n_free, 2 * few - 1, False, int(rng.integers(2**62)))
 
 # %% ../../nbs/api/18_testing/02_splits.ipynb #ae8177c2
-MAX_SHIFTS = 4096
+MAX_SHIFTS = 4096  # groups, each of which holds a sum of every feature
 
 
 def cyclic_splits(n_x: int, n_y: int, n_permutations: int, seed: int) -> Splits:

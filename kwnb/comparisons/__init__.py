@@ -7,14 +7,14 @@ __all__ = ['Comparison', 'Estimate', 'Matching', 'Ranking', 'Reference', 'Subsam
            'estimate', 'match', 'subsampling_study', 'two_sample_test']
 
 # %% ../../nbs/api/09_comparisons/00_overview.ipynb #3f1a23bb
-from kwnb.comparisons._comparison import Comparison as Comparison, Settings as Settings
+from kwnb.comparisons._comparison import Comparison as Comparison
+from kwnb.comparisons._debiased_transport import debiased_transport as debiased_transport
 from kwnb.comparisons._dependence import (
     Dependence as Dependence,
     dependence as dependence,
     in_time_order as in_time_order,
     warn_of_dependence as warn_of_dependence,
 )
-from kwnb.comparisons._distance_test import cluster_pooled as cluster_pooled
 from kwnb.comparisons._estimates import (
     DEPENDENT as DEPENDENT,
     Estimate as Estimate,
@@ -25,15 +25,16 @@ from kwnb.comparisons._matching import Matching as Matching, match as match
 from kwnb.comparisons._minibatches import (
     Minibatches as Minibatches,
     block_size_for as block_size_for,
-    debiased_transport as debiased_transport,
     warn_of_small_populations as warn_of_small_populations,
 )
+from kwnb.comparisons._pooling import cluster_pooled as cluster_pooled
 from kwnb.comparisons._ranking import Ranking as Ranking
 from kwnb.comparisons._reference import Reference as Reference, ReferenceState as ReferenceState
 from kwnb.comparisons._subsampling import (
     SubsamplingStudy as SubsamplingStudy,
     subsampling_study as subsampling_study,
 )
+from kwnb.comparisons._table_test import Settings as Settings
 from kwnb.comparisons._tangent_space import (
     EmbeddedSamples as EmbeddedSamples,
     TangentSpace as TangentSpace,

@@ -39,6 +39,37 @@ def _typical_cost(a: Mixture, b: Mixture, cost: Floats) -> float:
     present = cost[np.ix_(a.weights > 0, b.weights > 0)]
     return float(max(float(np.median(present)), min(variances)) or present.max() or 1.0)
 
+# %% ../../nbs/api/09_comparisons/07_matching.ipynb #41ccdf6a
+MIN_MARGIN = 0.15  # of the match's distance. It is a rule of thumb, so the table gives the margin too
+
+
+def _candidate_distances(a: Mixture, distances: Floats) -> Floats:
+    """Return the distances, made infinite for the components of a that have no weight."""
+    return np.where(a.weights[:, None] > 0, distances, np.inf)
+
+
+def _best_sources(plan: Floats, candidates: Floats) -> Indices:
+    """Find each column's match. One so remote that its mass underflows takes its nearest candidate."""
+    return np.asarray(np.where(plan.max(axis=0) > 1e-14, plan.argmax(axis=0), candidates.argmin(axis=0)))
+
+
+def _match_table(a: Mixture, b: Mixture, plan: Floats, all_distances: Floats) -> pd.DataFrame:
+    candidates = _candidate_distances(a, all_distances)
+    matches, columns = _best_sources(plan, candidates), np.arange(len(b.names))
+    distances = candidates[matches, columns]
+    candidates[matches, columns] = np.inf
+    runners_up, next_distances = candidates.argmin(axis=0), candidates.min(axis=0)
+    table = {
+        "match": [a.names[i] for i in matches],
+        "distance": distances,
+        "runner_up": [a.names[i] if d < np.inf else None for i, d in zip(runners_up, next_distances)],
+        "margin": next_distances - distances,
+        "weight": b.weights,
+        "unmatched": np.maximum(b.weights - plan.sum(axis=0), 0),
+        "uncertain": next_distances <= (1 + MIN_MARGIN) * distances,
+    }
+    return pd.DataFrame(table, pd.Index(b.names, name="component", tupleize_cols=False))
+
 # %% ../../nbs/api/09_comparisons/07_matching.ipynb #54f42476
 def _draw_matches(
     distances: Floats, matches: Indices, names_a: Names, names_b: Names, titles: Names, ax: "Axes | None"
@@ -108,48 +139,23 @@ class Matching:
         `unmatched` is the part of the component's `weight` that the plan does not transport. It is nearly
         the whole weight where a has no such population, but also where the samples are far apart.
         """
-        matches, columns = self._matches(), np.arange(len(self.b.names))
-        candidates = self._candidate_distances()
-        distances = candidates[matches, columns]
-        candidates[matches, columns] = np.inf
-        runners_up, next_distances = candidates.argmin(axis=0), candidates.min(axis=0)
-        table = {
-            "match": list(self.names),
-            "distance": distances,
-            "runner_up": [
-                self.a.names[i] if d < np.inf else None for i, d in zip(runners_up, next_distances)
-            ],
-            "margin": next_distances - distances,
-            "weight": self.b.weights,
-            "unmatched": np.maximum(self.b.weights - self._plan.sum(axis=0), 0),
-            "uncertain": next_distances <= 1.15 * distances,
-        }
-        return pd.DataFrame(table, pd.Index(self.b.names, name="component", tupleize_cols=False))
+        return _match_table(self.a, self.b, self._plan, self._distances)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw a heat map of the distances between components, with a ring on each match."""
         sides = side_names(self.a, self.b)
         return _draw_matches(self._distances, self._matches(), self.a.names, self.b.names, sides, ax)
 
-    def _candidate_distances(self) -> Floats:
-        """Return the distances, made infinite for the components of a that have no weight."""
-        return np.where(self.a.weights[:, None] > 0, self._distances, np.inf)
-
     def _matches(self) -> Indices:
-        """Return each match as an index into a.
-
-        A component so remote that the mass it receives underflows takes its nearest candidate.
-        """
-        nearest = self._candidate_distances().argmin(axis=0)
-        return np.asarray(np.where(self._plan.max(axis=0) > 1e-14, self._plan.argmax(axis=0), nearest))
+        return _best_sources(self._plan, _candidate_distances(self.a, self._distances))
 
     def __repr__(self) -> str:
         return f"Matching(names=[{listed(self.names, 4)}], matched mass={self._plan.sum():.3g})"
 
     def _repr_html_(self) -> str:
         table = self.to_frame()
-        uncertain = list(table.index[table["uncertain"]])
-        note = f"Uncertain, with the runner-up under 15% further: {listed(uncertain)}." if uncertain else ""
+        uncertain = listed(list(table.index[table["uncertain"]]))
+        note = uncertain and f"Uncertain, with the runner-up under {MIN_MARGIN:.0%} further: {uncertain}."
         facts = {"matched mass": float(self._plan.sum()), "kernel": self.a.kernel}
         return card("Matching", facts, table, note)
 

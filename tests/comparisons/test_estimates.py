@@ -14,7 +14,7 @@ from study_simulations import cohort_of, long_table
 import kwnb
 from kwnb import RBF, Cohort, Gaussian, Laplace, Linear, Mixture, Polynomial, estimate
 from kwnb._inputs import read_sample
-from kwnb.comparisons import _dependence, _minibatches
+from kwnb.comparisons import _debiased_transport, _dependence, _minibatches
 
 
 def normal(rng, n, dimension, changed=False):
@@ -151,7 +151,7 @@ def test_pilots_skip_most_costs_and_keep_the_estimate(moved, monkeypatch):
     found = estimate(X, Y, a, b, kernel=RBF(0.02))
     assert len(in_full) < 8 * 7 / 2
     # Limits that no cost is below leave nothing to skip.
-    monkeypatch.setattr(_minibatches, "_pilots", lambda x, y, m: np.full((2, *m.shape), -99.0))
+    monkeypatch.setattr(_debiased_transport, "_pilots", lambda x, y, m: np.full((2, *m.shape), -99.0))
     expected = estimate(X, Y, a, b, kernel=RBF(0.02))
     assert abs(found.squared - expected.squared) < 0.25 * expected.standard_error
     assert found.standard_error == pytest.approx(expected.standard_error, rel=0.1)

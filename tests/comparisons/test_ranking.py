@@ -60,3 +60,10 @@ def test_a_time_stamp_is_left_out_of_every_batch():
     )
     with pytest.raises(ValueError, match="'time' runs on"):
         reference.rank({"shuffled": log[500:700].sample(frac=1, random_state=0), "tuesday": log[700:]})
+
+
+@pytest.mark.parametrize("empty", [np.empty((0, 3)), [], pd.DataFrame(), iter([]), np.full((5, 3), np.nan)])
+def test_the_error_for_an_empty_batch_names_it(empty):
+    X, Y = np.random.default_rng(0).normal(size=(2, 100, 3))
+    with pytest.raises(ValueError, match=r"batches\['tuesday'\] (is empty|has no)"):
+        Reference(X).rank({"monday": Y[:9], "tuesday": empty})

@@ -47,7 +47,7 @@ def test_a_reference():
     table = found.to_frame().query("kind == 'abundance'").fillna("omitted").set_index("level")
     assert table["estimate"]["Ely"] == pytest.approx((TABLE.dropna()["town"] != "Ely").mean())
     assert table["estimate"]["omitted"] == pytest.approx(117 / 240)
-    assert found._scheme.unit == "user" and "'name' (free text or ids)" in found.summary()
+    assert found._test.scheme.unit == "user" and "'name' (free text or ids)" in found.summary()
 
 
 def test_a_kernel_and_a_gaussian():
