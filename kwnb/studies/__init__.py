@@ -6,7 +6,8 @@
 __all__ = ['Atlas', 'Cohort', 'DistanceMatrix', 'GroupTest', 'cross_distances', 'pairwise_distances']
 
 # %% ../../nbs/api/10_studies/00_overview.ipynb #1ddb4805
-from kwnb.studies._atlas import Atlas as Atlas, AtlasState as AtlasState
+from kwnb.studies._atlas import Atlas as Atlas
+from kwnb.studies._atlas_fitting import AtlasState as AtlasState
 from kwnb.studies._cohorts import Cohort as Cohort
 from kwnb.studies._group_results import GroupTest as GroupTest
 from kwnb.studies._pairwise import (

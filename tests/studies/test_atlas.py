@@ -442,8 +442,8 @@ def test_a_cohort_is_read_in_the_units_of_its_table(own, of_cohort, tmp_path):
 
 
 @pytest.mark.parametrize("output", ["default", "pandas"])
-def test_samples_may_be_passed_by_name(output):
+def test_a_cohort_is_transformed_to_the_chosen_output(output):
     atlas, cohort = Atlas(rank=3).set_output(transform=output), cohort_of(as_table(study(columns=3)), False)
-    fitted, again = atlas.fit_transform(samples=cohort, y=None), atlas.transform(samples=cohort)
+    fitted, again = atlas.fit_transform(cohort, y=None), atlas.transform(cohort)
     assert isinstance(again, pd.DataFrame) == isinstance(fitted, pd.DataFrame) == (output == "pandas")
     np.testing.assert_allclose(fitted, again, atol=1e-12)

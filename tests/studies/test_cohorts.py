@@ -175,15 +175,15 @@ def test_noise_level_is_the_distance_between_halves():
 
 
 def test_each_sample_is_compressed_once(monkeypatch):
-    from kwnb.studies import _cohorts
+    from kwnb.studies import _cohort_distances
 
-    seen, summarise = [], _cohorts.summarise
+    seen, summarise = [], _cohort_distances.summarise
 
     def recording(kernel, table, groups, *options):
         seen.extend(group.name for group in groups)
         return summarise(kernel, table, groups, *options)
 
-    monkeypatch.setattr(_cohorts, "summarise", recording)
+    monkeypatch.setattr(_cohort_distances, "summarise", recording)
     cohort = cohort_of(cells())
     cohort["s2"], cohort.pairwise()._repr_html_(), cohort.pairwise("mmd"), cohort._repr_html_()
     assert len(seen) == len(set(seen)) == 8
@@ -354,5 +354,7 @@ def test_the_card_of_a_large_cohort_shows_the_samples_that_need_checking():
     table = pd.DataFrame({"id": np.repeat([f"s{k:02}" for k in range(80)], sizes)})
     table["gate"] = np.where((table.index % 2 == 0) | (table["id"] == "s37"), "T", "B")
     table["x"] = np.random.default_rng(0).normal(size=len(table))
-    html = kwnb.Cohort(table, sample="id", label="gate")._repr_html_()
+    cohort = kwnb.Cohort(table, sample="id", label="gate")
+    html = cohort._repr_html_()
+    assert cohort.to_frame().index.tolist() == list(cohort.names)
     assert "s37" in html and "s41" in html and "..." not in html and "Shown are the 30 samples" in html

@@ -14,8 +14,8 @@ from study_simulations import FEATURES, FEW, ILL, NULLS, cohort_of, planted, pse
 
 import kwnb
 from kwnb import AccuracyWarning, Cohort
-from kwnb.studies._designs import Design
-from kwnb.studies._statistics import shape_tests
+from kwnb.studies._designs import design_of
+from kwnb.studies._shape import shape_tests
 
 
 def finding(result, kind, feature=None, population="B", level=...):
@@ -74,7 +74,7 @@ def test_with_equal_sizes_an_interval_is_about_that_of_a_t_test(within, scale):
 
 
 def test_intervals_for_shape_cover_a_true_difference():
-    rng, design = np.random.default_rng(0), Design(pd.DataFrame({"ill": FEW}), "ill")
+    rng, design = np.random.default_rng(0), design_of(pd.DataFrame({"ill": FEW}), "ill")
     (model,) = design.full_models
     draws = (rng.normal(size=(16, 10)) * np.linspace(0.2, 1, 10) + 0.6 * FEW[:, None] for _ in range(400))
     found = np.array([shape_tests(model, [np.zeros((1, 1))], V)[:3] for V in draws]).squeeze()
@@ -249,6 +249,13 @@ SHEET = {"ill": ILL, "donor": np.arange(16) % 8, "sex": ["f", "m"] * 8, "batch":
 def test_a_design_that_makes_no_sense_says_why(options, message):
     with pytest.raises(ValueError, match=message):
         cohort_of(simulate(np.random.default_rng(0), SHEET, [30] * 16)).test("ill", **options)
+
+
+def test_covariates_may_be_named_by_an_iterator():
+    donor = np.arange(8).repeat(2)
+    cohort = cohort_of(simulate(np.random.default_rng(0), {"donor": donor, "ill": donor < 4}), False)
+    listed, iterated = (cohort.test("ill", unit=unit).to_frame() for unit in (["donor"], iter(["donor"])))
+    pd.testing.assert_frame_equal(iterated, listed)
 
 
 def test_a_reference_makes_numbers_groups():

@@ -14,15 +14,9 @@ from study_simulations import cohort_of
 
 import kwnb
 from kwnb import RBF, Cohort, Laplace, Linear
-from kwnb.studies._designs import Design
-from kwnb.studies._statistics import (
-    WeightedRegression,
-    least_pvalue,
-    shape_statistics,
-    shape_tests,
-    t_tests,
-    vector_log_tails,
-)
+from kwnb.studies._designs import design_of
+from kwnb.studies._shape import shape_statistics, shape_tests, vector_log_tails
+from kwnb.studies._statistics import WeightedRegression, least_pvalue, permuted_t_tests
 
 UNEQUAL = np.repeat([30, 300], [5, 11])
 
@@ -43,7 +37,7 @@ def stimulated():
 
 
 def test_the_simulated_study_is_answered_without_compressing(stimulated, monkeypatch):
-    monkeypatch.setattr("kwnb.studies._cohorts.summarise", None)
+    monkeypatch.setattr("kwnb.studies._cohort_distances.summarise", None)
     table = stimulated.test("condition", within="donor").by_population
     assert table.query("adjusted < 0.05").index.tolist() == ["B cells"]
     assert table.query("share_adjusted < 0.05 and share_change > 0").index.tolist() == ["NK cells"]
@@ -57,7 +51,7 @@ def test_the_simulated_study_is_answered_without_compressing(stimulated, monkeyp
 
 
 def model_of(sheet, by, n_permutations=999, seed=0, **options):
-    design = Design(pd.DataFrame(sheet), by, **options)
+    design = design_of(pd.DataFrame(sheet), by, **options)
     model, orders = design.full_models[0], design.permutations(n_permutations, seed)
     return model, orders, least_pvalue(model, orders)
 
@@ -115,7 +109,7 @@ def test_few_permutations_are_all_used(size, total, least):
         combinations(range(6), size)
     )
     assert len(orders) == total and found == pytest.approx(least) and (orders[0] < size)[:size].all()
-    pvalue = t_tests(
+    pvalue = permuted_t_tests(
         model, y + 100 * (np.arange(6) < size)[:, None], np.ones(1), np.full(6, 100), orders
     ).pvalue
     assert pvalue == pytest.approx(least)
@@ -153,7 +147,7 @@ def test_false_alarms_for_a_share(share, scatter, paired):
     for counts in draws:
         pooled = counts.sum() / sizes.sum()
         scale = np.sqrt([pooled * (1 - pooled)])
-        pvalues.append(t_tests(model, (counts / sizes)[:, None], scale, sizes, orders).pvalue)
+        pvalues.append(permuted_t_tests(model, (counts / sizes)[:, None], scale, sizes, orders).pvalue)
     assert np.mean(np.array(pvalues) <= 0.05) <= 0.09
 
 

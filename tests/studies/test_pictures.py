@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 
 import kwnb
 from kwnb.studies import _pictures
-from kwnb.studies._pictures import draw_map, draw_matrix
+from kwnb.studies._heat_maps import draw_matrix
+from kwnb.studies._pictures import draw_map
 
 GREY = "#bbbbbb"
 
