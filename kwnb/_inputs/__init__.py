@@ -40,6 +40,7 @@ from kwnb._inputs._columns import (
 from kwnb._inputs._labels import (
     check_one_label as check_one_label,
     encode as encode,
+    numbers_for_booleans as numbers_for_booleans,
     rows_by_code as rows_by_code,
     warn_of_look_alikes as warn_of_look_alikes,
 )
@@ -49,12 +50,14 @@ from kwnb._inputs._long_tables import (
     read_features as read_features,
     read_long as read_long,
 )
+from kwnb._inputs._missing import NanPolicy as NanPolicy, Part as Part, check_paired as check_paired
 from kwnb._inputs._molecules import (
     MIN_GENES as MIN_GENES,
     Molecules as Molecules,
     first_non_count as first_non_count,
 )
 from kwnb._inputs._ordering import (
+    TYPICAL_ROWS as TYPICAL_ROWS,
     canonical_order as canonical_order,
     distinct_rows as distinct_rows,
     merge_rows as merge_rows,
@@ -65,11 +68,8 @@ from kwnb._inputs._ordering import (
 )
 from kwnb._inputs._samples import (
     Group as Group,
-    NanPolicy as NanPolicy,
-    Part as Part,
     Sample as Sample,
     as_rows as as_rows,
-    check_paired as check_paired,
     equal_weights as equal_weights,
     populations as populations,
     read_named_samples as read_named_samples,

@@ -34,7 +34,7 @@ def number(value: Any, name: str, low: float = 0.0, high: float = math.inf, *, a
         raise ValueError(f"{name} must be a finite number in {interval}; got {value}.")
     return checked
 
-# %% ../../nbs/api/15_inputs/02_arguments.ipynb #24934bbc
+
 def count(value: Any, name: str, low: int = 1) -> int:
     """Check for a whole number of at least `low`."""
     if isinstance(value, bool) or not isinstance(value, Integral):

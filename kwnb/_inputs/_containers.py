@@ -35,7 +35,7 @@ def _series(column: Any) -> pd.Series:
         values = pd.array(values).take(np.where(missing, -1, np.cumsum(~missing) - 1), allow_fill=True)
     return pd.Series(values, name=column.name or None, copy=False)
 
-# %% ../../nbs/api/15_inputs/01_containers.ipynb #cf30ada2
+
 def _through_narwhals(X: Any, name: str, only: list[Any] | None) -> Any:
     import narwhals.stable.v2 as nw
 
