@@ -33,7 +33,43 @@ from kwnb._support import MAX_RANK, Floats, card, entry_point
 from kwnb.gaussians import UNKNOWN, Gaussian, Origin, Summary, comparable, gaussian_of, summarise
 from kwnb.kernels import Kernel, MeanElement, mean_element, read_summarised
 
-# %% ../nbs/api/04_mixtures.ipynb #ff7816da
+# %% ../nbs/api/04_mixtures.ipynb #ef506e18
+def _read_components(
+    components: Iterable[Gaussian], names: Iterable[Any] | None
+) -> tuple[list[Gaussian], Names]:
+    """Check the constructor's arguments, and return the components and their names."""
+    given = list(components)
+    if not given:
+        raise ValueError("components is empty; a mixture needs at least one Gaussian.")
+    if wrong_types := [type(item).__name__ for item in given if not isinstance(item, Gaussian)]:
+        raise TypeError(f"components must be Gaussians; got {wrong_types[0]}.")
+    labels = tuple(range(len(given)) if names is None else names)
+    if len(set(labels)) != len(given) or len(labels) != len(given):
+        raise ValueError(f"names must be {len(given)} distinct labels; got {listed(labels)}.")
+    return _with_common_columns(given, [f"component {name!r}" for name in labels]), labels
+
+
+def _with_common_columns(gaussians: Sequence[Gaussian], names: Sequence[str]) -> list[Gaussian]:
+    """Put the Gaussians' columns in one order. Those that need no change are returned as they are."""
+    summaries = comparable([g._summary for g in gaussians], names)
+    return [g if s is g._summary else gaussian_of(s, g._origin) for g, s in zip(gaussians, summaries)]
+
+# %% ../nbs/api/04_mixtures.ipynb #d5db1a6a
+def _sklearn_components(model: Any) -> list[Gaussian]:
+    if not hasattr(model, "covariance_type"):
+        raise TypeError(f"model must be a scikit-learn Gaussian mixture; got {type(model).__name__}.")
+    if not hasattr(model, "covariances_"):
+        raise ValueError("model is not fitted; call its fit method first.")
+    size, dimension = model.means_.shape
+    covs = model.covariances_
+    if model.covariance_type in ("diag", "spherical"):
+        covs = covs.reshape(size, -1, 1) * np.eye(dimension)
+    covs = np.broadcast_to(covs, (size, dimension, dimension))
+    if hasattr(model, "feature_names_in_"):
+        covs = [pd.DataFrame(cov, columns=model.feature_names_in_) for cov in covs]
+    return list(map(Gaussian, model.means_, covs))
+
+# %% ../nbs/api/04_mixtures.ipynb #3f02a5df
 @entry_point
 class Mixture:
     """A mixture of Gaussians that share one kernel (Eq. 14).
@@ -109,13 +145,17 @@ class Mixture:
         labels : array of shape (n,), a column's name, or responsibilities of shape (n, K), optional
             A column of X that holds the labels is not a feature. For an AnnData, name one of `obs`.
             Components come in sorted order, named by their labels. One with no weight is left out.
+            A null, NaN or blank label is a missing value, but the text "nan" is not. Labels that differ only
+            in case, spacing or type are kept apart, with a warning; but True is 1, and False is 0. A Series
+            must not have the table's index in another order.
         weights : sequence or mapping by name, optional
-            The components' weights. The default is their proportions in the sample.
+            The components' weights. The default is their proportions in the sample. A Series is matched by
+            name, unless its index is 0, 1, 2, ...
 
         Returns
         -------
         Mixture
-            Within `error` of the exact one.
+            Within `error` of the exact one. It is evaluated at the features alone, without a label column.
         """
         sample = read_summarised(kernel, X, labels, sample_weight, weights, nan_policy=nan_policy)
         return mixture_of(sample, kernel._inner, read_accuracy(tol, max_rank))
@@ -215,42 +255,6 @@ class Mixture:
         )
         return card("Mixture", {"kernel": self.kernel, "error": self.error}, table)
 
-# %% ../nbs/api/04_mixtures.ipynb #ef506e18
-def _read_components(
-    components: Iterable[Gaussian], names: Iterable[Any] | None
-) -> tuple[list[Gaussian], Names]:
-    """Check the constructor's arguments, and return the components and their names."""
-    given = list(components)
-    if not given:
-        raise ValueError("components is empty; a mixture needs at least one Gaussian.")
-    if wrong_types := [type(item).__name__ for item in given if not isinstance(item, Gaussian)]:
-        raise TypeError(f"components must be Gaussians; got {wrong_types[0]}.")
-    labels = tuple(range(len(given)) if names is None else names)
-    if len(set(labels)) != len(given) or len(labels) != len(given):
-        raise ValueError(f"names must be {len(given)} distinct labels; got {listed(labels)}.")
-    return _with_common_columns(given, [f"component {name!r}" for name in labels]), labels
-
-
-def _with_common_columns(gaussians: Sequence[Gaussian], names: Sequence[str]) -> list[Gaussian]:
-    """Put the Gaussians' columns in one order. Those that need no change are returned as they are."""
-    summaries = comparable([g._summary for g in gaussians], names)
-    return [g if s is g._summary else gaussian_of(s, g._origin) for g, s in zip(gaussians, summaries)]
-
-# %% ../nbs/api/04_mixtures.ipynb #d5db1a6a
-def _sklearn_components(model: Any) -> list[Gaussian]:
-    if not hasattr(model, "covariance_type"):
-        raise TypeError(f"model must be a scikit-learn Gaussian mixture; got {type(model).__name__}.")
-    if not hasattr(model, "covariances_"):
-        raise ValueError("model is not fitted; call its fit method first.")
-    size, dimension = model.means_.shape
-    covs = model.covariances_
-    if model.covariance_type in ("diag", "spherical"):
-        covs = covs.reshape(size, -1, 1) * np.eye(dimension)
-    covs = np.broadcast_to(covs, (size, dimension, dimension))
-    if hasattr(model, "feature_names_in_"):
-        covs = [pd.DataFrame(cov, columns=model.feature_names_in_) for cov in covs]
-    return list(map(Gaussian, model.means_, covs))
-
 # %% ../nbs/api/04_mixtures.ipynb #2f0d1d59
 def unchecked_mixture(
     weights: Floats, components: Sequence[Gaussian], names: Names, origin: Origin = UNKNOWN
@@ -267,9 +271,8 @@ def mixture_of_groups(groups: Sequence[Group], summaries: Iterable[Summary], ori
         gaussian_of(summary, Origin(len(group.rows), scaling=origin.scaling))
         for group, summary in zip(groups, summaries)
     ]
-    return unchecked_mixture(
-        np.array([g.share for g in groups]), components, tuple(g.name for g in groups), origin
-    )
+    shares, names = np.array([group.share for group in groups]), tuple(group.name for group in groups)
+    return unchecked_mixture(shares, components, names, origin)
 
 
 def mixture_of(sample: Sample, kernel: Kernel, accuracy: Accuracy) -> Mixture:
@@ -279,17 +282,6 @@ def mixture_of(sample: Sample, kernel: Kernel, accuracy: Accuracy) -> Mixture:
     return mixture_of_groups(groups, summaries, Origin(len(sample.membership)))
 
 # %% ../nbs/api/04_mixtures.ipynb #07c27a44
-def _as_mixture(item: Any, name: str) -> Mixture:
-    if isinstance(item, Gaussian):
-        return unchecked_mixture(np.ones(1), [item], (0,), item._origin)
-    if not isinstance(item, Mixture):
-        raise TypeError(
-            f"{name} must be a Gaussian or a Mixture; got {type(item).__name__}. Summarise points with "
-            "Mixture.from_samples(X, labels, kernel=...), and an Embedding with its to_gaussian()."
-        )
-    return item
-
-
 def check_same_scaling(items: Sequence[Any], names: Sequence[str]) -> None:
     """Raise an error if some of the items come from cohorts that scaled a column differently."""
     scalings = [item._origin.scaling if isinstance(item, Gaussian | Mixture) else None for item in items]
@@ -310,6 +302,17 @@ def check_same_scaling(items: Sequence[Any], names: Sequence[str]) -> None:
                     "with the first cohort's transform."
                 )
 
+# %% ../nbs/api/04_mixtures.ipynb #ef2d1770
+def _as_mixture(item: Any, name: str) -> Mixture:
+    if isinstance(item, Gaussian):
+        return unchecked_mixture(np.ones(1), [item], (0,), item._origin)
+    if not isinstance(item, Mixture):
+        raise TypeError(
+            f"{name} must be a Gaussian or a Mixture; got {type(item).__name__}. Summarise points with "
+            "Mixture.from_samples(X, labels, kernel=...), and an Embedding with its to_gaussian()."
+        )
+    return item
+
 
 def comparable_mixtures(items: Sequence[Any], names: Sequence[str]) -> list[Mixture]:
     """Return mixtures with their columns in one order, or raise an error if they cannot be compared."""
@@ -322,7 +325,7 @@ def comparable_mixtures(items: Sequence[Any], names: Sequence[str]) -> list[Mixt
             mixtures[index] = unchecked_mixture(old._weights, parts[1:], old.names, old._origin)
     return mixtures
 
-
+# %% ../nbs/api/04_mixtures.ipynb #831591ee
 def named_items(items: Any) -> dict[Any, Any]:
     """Return a sequence's entries by position, or those of a mapping, a Series or a Cohort by name."""
     if not isinstance(items, Iterable):

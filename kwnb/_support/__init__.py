@@ -13,7 +13,6 @@ from kwnb._support._compiling import (
     jit as jit,
     jit_inner as jit_inner,
     jit_sums as jit_sums,
-    jitable as jitable,
     wide_vectors as wide_vectors,
 )
 from kwnb._support._display import (
@@ -53,6 +52,7 @@ from kwnb._support._limits import (
     MAX_FEATURES as MAX_FEATURES,
     MAX_FILE_BYTES as MAX_FILE_BYTES,
     MAX_HEADER_BYTES as MAX_HEADER_BYTES,
+    MAX_LANDMARKS as MAX_LANDMARKS,
     MAX_MEMBERS as MAX_MEMBERS,
     MAX_PERMUTATIONS as MAX_PERMUTATIONS,
     MAX_POPULATIONS as MAX_POPULATIONS,

@@ -46,7 +46,7 @@ def _constant(value: bytes | int | float) -> Any:
         return value
     return ctypes.byref(ctypes.c_double(value) if isinstance(value, float) else ctypes.c_int(value))
 
-# %% ../../nbs/api/16_support/09_lapack.ipynb #4290e50b
+
 def _blas(name: str, *arguments: Any, entries: int = 0) -> None:
     large_call(lambda: _routine("blas", name, len(arguments))(*map(_pointer, arguments)), entries)
 
@@ -93,7 +93,7 @@ def solve_lower(L: Floats, B: Floats, *, transposed: bool = False) -> Floats:
     _blas("dtrsm", b"R", b"U", b"T" if transposed else b"N", b"N", columns, rows, 1.0, L, rows, B, columns)
     return B
 
-# %% ../../nbs/api/16_support/09_lapack.ipynb #c4a27a42
+
 def add_square(total: Floats, A: Floats, *, transposed: bool = False, weight: float = 1.0) -> Floats:
     """Add `weight` times A Aᵀ or AᵀA to the upper triangle of `total`."""
     rows, columns = _checked_shape(A, written=False)
@@ -131,7 +131,7 @@ def thin_svd(M: Floats) -> tuple[Floats, Floats, Floats]:
         _lapack("dgesdd", *arguments, entries=M.size)
     return U, s, Vt
 
-# %% ../../nbs/api/16_support/09_lapack.ipynb #c77af8a7
+
 def tridiagonal(S: Floats) -> tuple[Floats, Floats]:
     """Reduce symmetric S to tridiagonal form, and return the diagonal and the off-diagonal."""
     n = _checked_shape(S, side=len(S))[0]

@@ -13,6 +13,7 @@ MAX_COMMON_RANK = 10_000  # summed ranks in a barycenter, whose common basis is 
 # %% ../../nbs/api/16_support/02_limits.ipynb #1d6fbf84
 ALWAYS_DENSE = 1000  # up to this many pairs, a regression is solved densely without trying landmarks
 MAX_DENSE = 6000  # points whose whole Gram matrix an embedding may use
+MAX_LANDMARKS = 600  # in each regression on learnt statistics, of which Bayes' rule fits many
 MAX_SCREENED = 100  # columns that are screened for relevance: each costs one small regression
 MAX_WEIGHTS = 250_000_000  # weights that one call of `given_each` returns: 2 GB
 

@@ -209,9 +209,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=lambda: wait(_large_calls))
 
 
+_LARGE = 2**19  # entries, or a square matrix of about 700 rows
+
+
 def large_call(call: Callable[[], Result], entries: int) -> Result:
     """Return `call()`, which works on a matrix with this many entries and releases the GIL."""
-    if entries < 2**19:
+    if entries < _LARGE:
         return call()
     with thread_limit(None) as threads, lent_to_blas(threads) as on_new_thread:
         executor = ThreadPoolExecutor(1, "kwnb-blas", on_new_thread)

@@ -13,9 +13,6 @@ import numpy as np
 from kwnb._support import Floats, Progress, blocks, parallel_map, singular_values, thin_svd, warn
 from kwnb.gaussians import Gaussian, correlations, cross_term, gaussian_of, geodesic_point
 
-MAX_STEPS = 2000
-_MIN_TOL = 1e-11  # the tolerance on the objective where no input is compressed
-
 # %% ../../nbs/api/06_barycenters/01_gaussians.ipynb #0360e249
 def _average_image(
     factors: Sequence[Floats], weights: Floats, F: Floats, epsilon: float
@@ -42,6 +39,10 @@ def _extrapolated(history: Sequence[tuple[Floats, Floats]]) -> Floats:
     return np.asarray(image - sum(amount * (image - y) for amount, (_, y) in zip(amounts, earlier)))
 
 # %% ../../nbs/api/06_barycenters/01_gaussians.ipynb #1553407f
+MAX_STEPS = 2000
+_MIN_TOL = 1e-11  # the tolerance on the objective where no input is compressed
+
+
 def _stalled(objectives: Sequence[float], tol: float) -> bool:
     if tol > _MIN_TOL and len(objectives) > 3 and objectives[-4] - objectives[-1] < tol / 10:
         return True

@@ -15,14 +15,12 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from kwnb._inputs import Names, choice, count, number, read_weights
+from kwnb._inputs import Names, choice, count, number, numbers_for_booleans, read_weights
 from kwnb._support import Floats, Indices, Progress, entry_point, warn
 from kwnb.barycenters._gaussians import gaussian_barycenter
 from kwnb.distances import exact_plan, transport
 from kwnb.gaussians import Gaussian
 from kwnb.mixtures import Mixture, comparable_mixtures, named_items
-
-MAX_ROUNDS = 100
 
 # %% ../../nbs/api/06_barycenters/02_mixtures.ipynb #b72dbaf6
 def _glued_plan(items: Sequence[Mixture], reference: Mixture) -> tuple[Floats, list[Indices]]:
@@ -70,7 +68,8 @@ def _best_weights(items: Sequence[Mixture], costs: Sequence[Floats]) -> Floats:
 # %% ../../nbs/api/06_barycenters/02_mixtures.ipynb #a4224587
 def _component_names(items: Sequence[Mixture], flows: Floats) -> Names:
     """Name each row of `flows`, which holds the mass that one component sends to those of all inputs."""
-    names, chosen = [name for item in items for name in item.names], dict[int, Hashable]()
+    names = numbers_for_booleans([name for item in items for name in item.names])
+    chosen: dict[int, Hashable] = {}
     for index in np.argsort(-flows.sum(axis=1), kind="stable"):
         votes: Counter[Hashable] = Counter()
         for name, mass in zip(names, flows[index]):
@@ -81,6 +80,9 @@ def _component_names(items: Sequence[Mixture], flows: Floats) -> Names:
     return tuple(chosen[index] for index in range(len(flows)))
 
 # %% ../../nbs/api/06_barycenters/02_mixtures.ipynb #869e0ea8
+MAX_ROUNDS = 100
+
+
 def _mixture_barycenter(items: Sequence[Mixture], weights: Floats, size: int) -> Mixture:
     """Find a barycenter with at most `size` components, of comparable mixtures with positive weights."""
     plans, gaussians = _initial_plans(items, weights, size), [g for item in items for g in item.components]
@@ -127,7 +129,11 @@ def barycenter(
 
     For mixtures it is a local optimum, and each component has the name that most of its mass has in the
     items. Its `error` is 0, since it is built from the summaries. An iteration that does not converge
-    issues an `AccuracyWarning`.
+    issues an `AccuracyWarning`; well-separated samples under a narrow kernel converge slowly.
+
+    In feature space, the ranks that are averaged may sum to at most 10,000, but two items without `epsilon`
+    are never refused. For mixtures the result can depend on the order of the items, and SciPy's solver of
+    linear programs starts threads that no limit reaches.
 
     Parameters
     ----------
@@ -161,9 +167,8 @@ def barycenter(
     """
     named = named_items(items)
     mixtures = comparable_mixtures(list(named.values()), [f"items[{key!r}]" for key in named])
-    given = read_weights(
-        np.ones(len(named)) if weights is None else weights, "weights", len(named), tuple(named)
-    )
+    weights = np.ones(len(named)) if weights is None else weights
+    given = read_weights(weights, "weights", len(named), tuple(named))
     epsilon = number(epsilon, "epsilon")
     choice(debiased, "debiased", [False, True])
     present = [mixture for mixture, weight in zip(mixtures, given) if weight]

@@ -75,10 +75,9 @@ def exact_plan(p: Floats, q: Floats, cost: Floats) -> Solution:
     if len(q) == 2:
         return Solution(*(part.T.copy() for part in _two_rows(q, p, cost.T)))
     best = _simplex(p, q, cost)
-    while (
-        best.gap > 1e-11 * np.vdot(best.plan, cost) > 0
-        and (refined := _refined(p, q, best)).gap < best.gap / 2
-    ):
+    while best.gap > 1e-11 * np.vdot(best.plan, cost) > 0:
+        if not (refined := _refined(p, q, best)).gap < best.gap / 2:
+            break
         best = refined
     return best
 
@@ -263,11 +262,15 @@ def entropic_plan(p: Floats, q: Floats, cost: Floats, epsilon: float) -> tuple[F
     return plan, epsilon * float(p @ (logs * np.exp(logs) - np.expm1(logs)) @ q), 2 * exact.gap
 
 # %% ../../nbs/api/05_distances/01_plans.ipynb #8a63c7c2
+_MARGINAL_PENALTY = 0.1  # far below a typical cost, so that mass changes rather than going a long way
+
+
 def unbalanced_plan(p: Floats, q: Floats, cost: Floats) -> Floats:
     """Find the unbalanced plan, for costs that are scaled to a typical size of 1."""
     from ot.unbalanced import mm_unbalanced  # takes seconds to import, so only when it is needed
 
-    plan = mm_unbalanced(p, q, cost, 0.1, numItermax=20_000, stopThr=1e-11)
-    if (moving := abs(mm_unbalanced(p, q, cost, 0.1, G0=plan, numItermax=100) - plan).max()) > 1e-3:
+    plan = mm_unbalanced(p, q, cost, _MARGINAL_PENALTY, numItermax=20_000, stopThr=1e-11)
+    later = mm_unbalanced(p, q, cost, _MARGINAL_PENALTY, G0=plan, numItermax=100)
+    if (moving := abs(later - plan).max()) > 1e-3:
         warn(f"The unbalanced plan did not settle: its masses still move by {moving:.2g}. Check the margins.")
     return np.asarray(plan)

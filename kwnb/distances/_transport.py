@@ -25,6 +25,36 @@ from kwnb.mixtures import Mixture, check_same_scaling, comparable_mixtures, side
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# %% ../../nbs/api/05_distances/03_transport.ipynb #cc0c16d0
+def _bounds(found: "Transport") -> tuple[float, float]:
+    a, b, squared = found.a, found.b, found.squared
+    margin = a.error + b.error + math.sqrt(a._rounding + b._rounding + 1e-26 * squared)
+    gaps = ([summary.bound_gap for summary in mixture._summaries] for mixture in (a, b))
+    max_cost = found._costs.values + np.add.outer(*gaps)  # `values` may hold lower bounds
+    error = found._error + marginal_error(found._plan, a.weights, b.weights, max_cost)
+    return max(math.sqrt(max(squared - error, 0)) - margin, 0.0), math.sqrt(squared + error) + margin
+
+# %% ../../nbs/api/05_distances/03_transport.ipynb #fbc0aa42
+def _interpolated(a: Mixture, b: Mixture, plan: Floats, t: float, epsilon: float) -> Mixture:
+    entries = np.argwhere(plan)
+    parts = [geodesic_point(a.components[i], b.components[j], t, epsilon) for i, j in entries]
+    ends = [(a.names[i], b.names[j]) for i, j in entries]
+    names = [f"{source} → {target}" for source, target in ends]
+    return Mixture(plan[plan > 0], parts, names if len(set(names)) == len(names) else ends)
+
+# %% ../../nbs/api/05_distances/03_transport.ipynb #f96af377
+_UNEQUAL_SIZES = (
+    "The sample sizes differ widely, and a smaller sample looks further from everything. "
+    "For a number that size does not move, use kwnb.estimate."
+)
+
+
+def _sizes(a: Mixture, b: Mixture) -> tuple[str, bool]:
+    """Return the sample sizes as text, if either is known, and whether one is over twice the other."""
+    n, m = a._origin.size, b._origin.size
+    shown = " and ".join(f"{size:,}" if size else "?" for size in (n, m))
+    return shown if n or m else "", bool(n and m and max(n, m) > 2 * min(n, m))
+
 # %% ../../nbs/api/05_distances/03_transport.ipynb #f4e2eb49
 @entry_point
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,12 +105,12 @@ class Transport:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """An interval that holds the distance between the uncompressed mixtures, rounding included."""
-        rounding = self.a._rounding + self.b._rounding + 1e-26 * self.squared
-        margin = self.a.error + self.b.error + math.sqrt(rounding)
-        error = self._error + self._marginal_error()
-        low, high = math.sqrt(max(self.squared - error, 0)), math.sqrt(self.squared + error)
-        return max(low - margin, 0.0), high + margin
+        """An interval that holds the distance between the uncompressed mixtures, rounding included.
+
+        It says nothing of sampling error. If it starts at 0, only a smaller `tol` can tell the distance from
+        0. A kernel that computes in single precision widens it, by about 0.005 each way if k(x, x) is 1.
+        """
+        return _bounds(self)
 
     @property
     def plan(self) -> Floats:
@@ -122,13 +152,7 @@ class Transport:
         the path are stable but the point itself is not. The result's `error` is 0: it is built from
         the summaries, and says nothing of how it would differ without compression.
         """
-        t, entries = number(t, "t", 0, 1), np.argwhere(self._plan)
-        parts = [
-            geodesic_point(self.a.components[i], self.b.components[j], t, self.epsilon) for i, j in entries
-        ]
-        ends = [(self.a.names[i], self.b.names[j]) for i, j in entries]
-        names = [f"{source} → {target}" for source, target in ends]
-        return Mixture(self._plan[self._plan > 0], parts, names if len(set(names)) == len(names) else ends)
+        return _interpolated(self.a, self.b, self._plan, number(t, "t", 0, 1), self.epsilon)
 
     def map(self, X: Any, *, random_state: Seed = None) -> Floats:
         """Move points of a to their destinations in b. Input space only.
@@ -164,11 +188,6 @@ class Transport:
         title = f"distance {self.distance:.4g}"
         return draw_plan(self._plan, self.a.names, self.b.names, side_names(self.a, self.b), title, ax)
 
-    def _marginal_error(self) -> float:
-        gaps = ([summary.bound_gap for summary in m._summaries] for m in (self.a, self.b))
-        max_cost = self._costs.values + np.add.outer(*gaps)  # `values` may hold lower bounds
-        return marginal_error(self._plan, self.a.weights, self.b.weights, max_cost)
-
     def __repr__(self) -> str:
         low, high = self.bounds
         shape = "{} × {}".format(*self._plan.shape)
@@ -186,19 +205,6 @@ class Transport:
         note = "The distance cannot be told from 0 at this accuracy. " * (low == 0) + _UNEQUAL_SIZES * unequal
         title = "Transport from {} to {}".format(*side_names(self.a, self.b))
         return card(title, facts | ({"points": sizes} if sizes else {}), self.to_frame(), note)
-
-# %% ../../nbs/api/05_distances/03_transport.ipynb #f96af377
-_UNEQUAL_SIZES = (
-    "The sample sizes differ widely, and a smaller sample looks further from everything. "
-    "For a number that size does not move, use kwnb.estimate."
-)
-
-
-def _sizes(a: Mixture, b: Mixture) -> tuple[str, bool]:
-    """Return the sample sizes as text, if either is known, and whether one is over twice the other."""
-    n, m = a._origin.size, b._origin.size
-    shown = " and ".join(f"{size:,}" if size else "?" for size in (n, m))
-    return shown if n or m else "", bool(n and m and max(n, m) > 2 * min(n, m))
 
 # %% ../../nbs/api/05_distances/03_transport.ipynb #60e34542
 def _solve(p: Floats, q: Floats, costs: CostTable, plan_epsilon: float) -> tuple[Floats, float, float]:

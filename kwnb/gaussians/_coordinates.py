@@ -111,18 +111,7 @@ class Coordinates:
 
     @classmethod
     def common_basis(cls, parts: Sequence["Coordinates"], weights: Floats) -> CommonBasis:
-        roots = np.sqrt(weights)
-        stack = np.ascontiguousarray(np.vstack([root * part.factor.T for root, part in zip(roots, parts)]))
-        vectors, std, _ = thin_svd(stack)
-        kept = std > 1e-14 * std.max(initial=0)
-        std = std[kept]
-        pieces = np.split(vectors[:, kept], np.cumsum([part.rank for part in parts[:-1]], dtype=int))
-
-        def to_summary(factor: Floats) -> Coordinates:
-            matrices = [root * piece @ (factor / std[:, None]) for root, piece in zip(roots, pieces)]
-            return cls.combine(parts, weights, matrices)
-
-        return CommonBasis(std, [(piece * std).T / root for root, piece in zip(roots, pieces)], to_summary)
+        return _common_basis(parts, weights)
 
     @classmethod
     def check_basis_size(cls, total_rank: int) -> None:
@@ -203,6 +192,21 @@ def from_moments(mean: Floats, cov: Floats, columns: Names | None) -> Coordinate
         raise ValueError(f"cov must be positive semi-definite; it has the negative eigenvalue {lowest:g}.")
     kept = values > len(values) * math.ulp(1.0) * values[-1]
     return from_factor(mean, scales[:, None] * vectors[:, kept] * np.sqrt(values[kept]), columns)
+
+# %% ../../nbs/api/03_gaussians/03_coordinates.ipynb #1f261c30
+def _common_basis(parts: Sequence[Coordinates], weights: Floats) -> CommonBasis:
+    roots = np.sqrt(weights)
+    stack = np.ascontiguousarray(np.vstack([root * part.factor.T for root, part in zip(roots, parts)]))
+    vectors, std, _ = thin_svd(stack)
+    kept = std > 1e-14 * std.max(initial=0)
+    std = std[kept]
+    pieces = np.split(vectors[:, kept], np.cumsum([part.rank for part in parts[:-1]], dtype=int))
+
+    def to_summary(factor: Floats) -> Coordinates:
+        matrices = [root * piece @ (factor / std[:, None]) for root, piece in zip(roots, pieces)]
+        return Coordinates.combine(parts, weights, matrices)
+
+    return CommonBasis(std, [(piece * std).T / root for root, piece in zip(roots, pieces)], to_summary)
 
 # %% ../../nbs/api/03_gaussians/03_coordinates.ipynb #4db54520
 def _stable_bures(a: Coordinates, b: Coordinates, epsilon: float) -> float:

@@ -43,7 +43,8 @@ class Gaussian:
     ----------
     mean : array of shape (d,), or a number
     cov : array of shape (d, d), or a variance
-        Symmetric and positive semi-definite; it may be singular.
+        Symmetric and positive semi-definite; it may be singular. Departures as small as single-precision
+        rounding are repaired. A Series and a DataFrame are matched by name, and so are later points.
 
     See Also
     --------
@@ -84,6 +85,8 @@ class Gaussian:
         and all of its distinct rows where it does not compress: for small samples, in high dimension, and
         at `tol=0`. Whoever gets it, in a saved file or a pickle, gets those rows.
 
+        Under `Linear` or `Polynomial`, an extreme value such as the fill value 9.97e36 gets a warning.
+
         Parameters
         ----------
         X : array or table of shape (n, d), or a list of points for your own kernel
@@ -92,7 +95,8 @@ class Gaussian:
         sample_weight : array of shape (n,), optional
         tol : float, optional
             The fraction of the variance that Nyström compression may drop; 0 keeps every point. The
-            default is 1e-8 for up to 1,000 points, 1e-4 above, and 1e-12 for `Polynomial`.
+            default is 1e-8 for up to 1,000 points, 1e-4 above, and 1e-12 for `Polynomial`. Below about 1e-12
+            only rounding is left. At 0, a component may have at most 20,000 points.
         max_rank : int
             The largest number of landmarks. If `tol` needs more, a sample of up to 3 × `max_rank` points
             keeps them all, and a larger one stops at `max_rank` with an `AccuracyWarning`.
@@ -205,10 +209,7 @@ def geodesic_point(a: Gaussian, b: Gaussian, t: float, epsilon: float) -> Gaussi
     rho, residual_std = correlations(s, epsilon)
     matrices = [(1 - t) * U, t * V * rho]
     if epsilon:
-        matrices = [
-            np.hstack([matrices[0], np.zeros_like(U)]),
-            np.hstack([matrices[1], t * V * residual_std]),
-        ]
+        matrices = [np.hstack(parts) for parts in zip(matrices, [np.zeros_like(U), t * V * residual_std])]
     weights = np.array([1 - t, t])
     return gaussian_of(ends[0].combine(ends, weights, matrices, blur=t * (1 - t) * epsilon / 2))
 

@@ -7,7 +7,6 @@ __all__ = ['Kernel', 'Laplace', 'Linear', 'Matern', 'Polynomial', 'RBF', 'TableK
 
 # %% ../../nbs/api/01_kernels/00_overview.ipynb #3d5d0624
 from kwnb.kernels._defaults import (
-    default_kernel as default_kernel,
     for_clustering as for_clustering,
     is_skewed as is_skewed,
     kernel_for_numbers as kernel_for_numbers,

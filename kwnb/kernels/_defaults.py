@@ -19,6 +19,7 @@ from kwnb.kernels._evaluation import gram
 from kwnb.kernels._kernels import RBF, Kernel, takes_tables, takes_vectors
 from kwnb.kernels._scales import (
     column_ranges,
+    gamma_for,
     median_gamma,
     robust_scales,
     typical_rows,
@@ -28,13 +29,16 @@ from kwnb.kernels._scales import (
 from kwnb.kernels._table_kernel import TableKernel, fit_table_kernel
 
 # %% ../../nbs/api/01_kernels/07_defaults.ipynb #0fb4fc9e
+_NEARLY_ORTHOGONAL = 3e-3  # the mean kernel value between distinct points
+
+
 def warn_if_too_narrow(kernel: Kernel, points: Points) -> None:
     if kernel._is_radial:
         subsample = points[:: len(points) // 96 + 1].copy()
         values = gram(kernel, subsample[::3].copy(), subsample)
         off_diagonal = values[values < 1]
-        n_ties = values.size - len(off_diagonal) - len(values)  # a few distinct values may well be orthogonal
-        if len(off_diagonal) > max(2, 9 * n_ties) and off_diagonal.mean() < 3e-3:
+        n_ties = values.size - len(off_diagonal) - len(values)
+        if len(off_diagonal) > max(2, 9 * n_ties) and off_diagonal.mean() < _NEARLY_ORTHOGONAL:
             warn(
                 f"{kernel!r} is about 0 between nearly all of these points, so distances will say little. "
                 "Choose its width from the data, with RBF.from_data(X, Y), or rescale the features."
@@ -50,6 +54,17 @@ def warn_if_outliers_decide(kernel: Kernel | None, sample: Sample, name: str = "
         warn_of_extreme_entries(sample.source, columns, lambda row: name, rows)
 
 # %% ../../nbs/api/01_kernels/07_defaults.ipynb #a0c887c1
+def _plain_rbf(table: Table) -> RBF | None:
+    """Return the RBF kernel at the median heuristic, or None if a few columns would decide it."""
+    subsample = typical_rows(table)
+    return None if wide_columns(table, subsample) else RBF(gamma_for(subsample))
+
+
+def kernel_for_numbers(table: Table) -> RBF | TableKernel:
+    """Choose the kernel for numbers without gaps, as a cohort, an atlas and a mixture model have."""
+    return _plain_rbf(table) or fit_table_kernel([Sample.from_table(table)], {})[0]
+
+# %% ../../nbs/api/01_kernels/07_defaults.ipynb #d4b0bc95
 class Prepared(NamedTuple):
     """Samples as their kernel's inner kernel takes them, and each row's rank in the canonical order."""
 
@@ -58,16 +73,12 @@ class Prepared(NamedTuple):
     ranks: list[Indices]
 
 
-def _subsample(samples: Sequence[Sample], ranks: Sequence[Indices]) -> Table:
-    return pooled_subsample(samples, ranks, min(sum(map(len, samples)), 1000))
-
-
 def _default_for(samples: Sequence[Sample], left_out: dict[int, str]) -> tuple[Kernel, list[Indices]]:
     categories = any(levels and levels.kind != "boolean" for x in samples for levels in x.levels)
     if not (left_out or categories or any(x.has_gaps for x in samples)):
-        subsample = _subsample(samples, ranks := row_ranks(samples))
-        if not wide_columns(subsample, subsample.points):
-            return RBF(median_gamma(subsample, check_scales=False)), ranks
+        ranks = row_ranks(samples)
+        if kernel := _plain_rbf(pooled_subsample(samples, ranks)):
+            return kernel, ranks
     return fit_table_kernel(samples, left_out)
 
 
@@ -85,14 +96,8 @@ def prepared(
     for x, name in zip(encoded, names):
         warn_if_outliers_decide(kernel, x, name)
     if ranks is None:
-        warn_if_too_narrow(kernel._inner, _subsample(encoded, ranks := row_ranks(encoded)).points)
+        warn_if_too_narrow(kernel._inner, pooled_subsample(encoded, ranks := row_ranks(encoded)).points)
     return Prepared(kernel, encoded, ranks)
-
-# %% ../../nbs/api/01_kernels/07_defaults.ipynb #d4b0bc95
-def kernel_for_numbers(table: Table) -> RBF | TableKernel:
-    if wide_columns(table, subsample := typical_rows(table)):
-        return fit_table_kernel([Sample.from_table(table)], {})[0]
-    return RBF(median_gamma(Table(subsample), check_scales=False))
 
 # %% ../../nbs/api/01_kernels/07_defaults.ipynb #a9684ac1
 def with_gaps(kernel: Any, sample: Sample) -> TableKernel:
@@ -100,10 +105,9 @@ def with_gaps(kernel: Any, sample: Sample) -> TableKernel:
     X = sample.points()
     scale = float(np.sqrt(X.var(axis=0).mean()))
     # Each piece is long enough to keep its slope's digits far from the origin.
-    columns = [
-        Column(((x, 0.0), (x + (step := scale + abs(x)), step / scale))) for x in X.mean(axis=0).tolist()
-    ]
-    return TableKernel(kernel.gamma * scale**2, Encoding(sample.columns, tuple(columns)))
+    pieces = [(x, scale + abs(x)) for x in X.mean(axis=0).tolist()]
+    columns = tuple(Column(((x, 0.0), (x + length, length / scale))) for x, length in pieces)
+    return TableKernel(kernel.gamma * scale**2, Encoding(sample.columns, columns))
 
 # %% ../../nbs/api/01_kernels/07_defaults.ipynb #57ee1f2c
 def read_summarised(kernel: Kernel, *given: Any, nan_policy: NanPolicy) -> Sample:
@@ -115,6 +119,9 @@ def read_summarised(kernel: Kernel, *given: Any, nan_policy: NanPolicy) -> Sampl
     return kernel._encoded(sample, "X")
 
 # %% ../../nbs/api/01_kernels/07_defaults.ipynb #2ce81d28
+_SKEWED = 3.5  # the ratio of the long side to the short one
+
+
 def is_skewed(column: Floats) -> bool:
     """Tell whether a column is skewed enough to be replaced by its normal scores."""
     if len(column) < 50:
@@ -123,9 +130,9 @@ def is_skewed(column: Floats) -> bool:
     # The 2.5%, 10%, 50%, 90% and 97.5% quantiles less the median, mirrored so that the long side is last.
     offsets = ordered[np.array([1, 4, 20, 36, 39]) * len(column) // 40] - ordered[len(column) // 2]
     short, _, _, near, far = offsets if offsets[4] > -offsets[0] else -offsets[::-1]
-    if far <= -3.5 * short or far - near < 0.2 * far:
+    if far <= -_SKEWED * short or far - near < 0.2 * far:
         return False
-    return bool(far > 3.5 * np.diff(np.unique(ordered)).min())
+    return bool(far > _SKEWED * np.diff(np.unique(ordered)).min())
 
 # %% ../../nbs/api/01_kernels/07_defaults.ipynb #d234790a
 def scaled_kernel(
@@ -137,10 +144,6 @@ def scaled_kernel(
         for scale, own in zip(scales, knots)
     ]
     return TableKernel(gamma, Encoding(names, tuple(columns)))
-
-
-def default_kernel(table: Table) -> RBF:
-    return RBF(median_gamma(table))
 
 
 def regression_kernel(
@@ -163,8 +166,8 @@ def regression_kernel(
     rounding = np.ptp(X[:, ~varying], axis=0)
     scales[~varying] = np.maximum(ranges.max(), 1e6 * rounding)  # so that the kernel ignores rounding
     if scales.max() <= 2 * scales.min():
-        kernel = default_kernel(Table(points, table.columns))
-        return scaled_kernel(kernel.gamma, table.columns, [1.0] * len(knots), knots) if any(knots) else kernel
+        gamma = median_gamma(Table(points, table.columns))
+        return scaled_kernel(gamma, table.columns, [1.0] * len(knots), knots) if any(knots) else RBF(gamma)
     gamma = median_gamma(Table((points / scales).compress(varying, axis=1)))
     return scaled_kernel(gamma, table.columns, scales.tolist(), knots)
 

@@ -29,7 +29,8 @@ from kwnb.kernels._scales import column_ranges
 
 # %% ../../nbs/api/01_kernels/05_encoding.ipynb #cbc2133f
 Knots: TypeAlias = tuple[tuple[float, float], ...]  # increasing (value, score) pairs
-MAX_KNOTS, N_BEYOND = 25, 4
+MAX_KNOTS = 25  # so that they are about a fifth of a unit of score apart
+N_BEYOND = 4  # values past each end knot
 
 
 def normal_knots(column: Floats, n_beyond: int = 0) -> Knots:
@@ -117,15 +118,11 @@ class Encoding:
     @lazy
     def encoded_names(self) -> tuple[str, ...]:
         keys = [f"column {key}" if self.names is None else str(key) for key in self.keys]
-        levels = [
-            f"{keys[k]} {what}"
-            for k in self.categories
-            for what in (*(f"= {level!r}" for level in self.columns[k].levels), "is another", "is missing")
-        ]
-        scores, gaps = (
-            [f"{keys[k]}{what}" for k in self.numbers] for what in (", as a score", " is missing")
-        )
-        return *scores, *levels, *gaps
+        names = [f"{keys[k]}, as a score" for k in self.numbers]
+        for k in self.categories:
+            names += [f"{keys[k]} = {level!r}" for level in self.columns[k].levels]
+            names += [f"{keys[k]} is another", f"{keys[k]} is missing"]
+        return *names, *(f"{keys[k]} is missing" for k in self.numbers)
 
     @lazy
     def owners(self) -> Indices:
@@ -179,7 +176,7 @@ def _runs_on(columns: Sequence[Floats]) -> bool:
     moves = len(longest) >= MIN_ORDERED and n_values > 2 and not stuck
     return bool(len(columns) > 1 and moves and (np.diff(ends.ravel()) >= 0).all())
 
-
+# %% ../../nbs/api/01_kernels/05_encoding.ipynb #a4b8f1c7
 def _present(sample: Sample, k: int) -> Floats:
     column = sample.column(k)
     return column[np.isfinite(column)]
@@ -188,7 +185,7 @@ def _present(sample: Sample, k: int) -> Floats:
 def counters(samples: Sequence[Sample]) -> dict[int, str]:
     """Find the columns of numbers that only count rows or time."""
     largest, found = max(samples, key=len), {}
-    head = largest.points(slice(64))  # enough to clear most columns without reading them
+    head = largest.points(slice(64))
     with np.errstate(invalid="ignore"):
         steps, whole = np.diff(head, axis=0), ~(head % 1 > 0).any(axis=0)
         untied = (np.diff(np.sort(head, axis=0), axis=0) == 0).sum(axis=0) <= 4
@@ -200,14 +197,7 @@ def counters(samples: Sequence[Sample]) -> dict[int, str]:
     return found if len(found) < head.shape[1] else {}  # a lone column is what the user meant to compare
 
 # %% ../../nbs/api/01_kernels/05_encoding.ipynb #3db5083f
-MAX_LEVELS = 32
-
-
-def _commonest(levels: Levels, codes: Floats, size: int) -> Names:
-    distinct, counts = np.unique(codes, return_counts=True)
-    return tuple(
-        levels.names.iloc[levels.names.index.get_indexer(distinct[np.argsort(-counts, kind="stable")[:size]])]
-    )
+MAX_LEVELS = 32  # each takes a column of the encoding
 
 
 def _reason_to_leave_out(key: Hashable, levels: Levels, n_rows: int) -> str:
@@ -217,32 +207,42 @@ def _reason_to_leave_out(key: Hashable, levels: Levels, n_rows: int) -> str:
     return TEXT if levels.kind == "text" and len(levels.names) > max(n_rows / 2, MAX_LEVELS) else ""
 
 
+def _key(samples: Sequence[Sample], k: int) -> Hashable:
+    return samples[0].columns[k] if samples[0].columns else k
+
+
 def levels_in(samples: Sequence[Sample], k: int) -> Levels | None:
     """Join the levels that column k has in these samples. A column of numbers has none."""
     levels = [x.levels_of(k) for x in samples]
-    key = samples[0].columns[k] if samples[0].columns else k
     values = [np.empty(0) if own else x.column(k) for x, own in zip(samples, levels)] if any(levels) else []
-    return pooled_levels(key, levels, values)
+    return pooled_levels(_key(samples, k), levels, values)
+
+
+def _with_levels(samples: Sequence[Sample]) -> list[int]:
+    return sorted({k for x in samples for k, levels in enumerate(x.levels) if levels})
 
 
 def not_categories(samples: Sequence[Sample], among: Container[int] | None = None) -> dict[int, str]:
     """Find the columns that are neither numbers nor categories."""
     reasons = {}
-    for k in sorted(
-        {k for x in samples for k, own in enumerate(x.levels) if own and (among is None or k in among)}
-    ):
-        key = samples[0].columns[k] if samples[0].columns else k
-        n_rows = sum(len(_present(x, k)) for x in samples)
-        reasons[k] = _reason_to_leave_out(key, cast(Levels, levels_in(samples, k)), n_rows)
+    for k in _with_levels(samples):
+        if among is None or k in among:
+            n_rows = sum(len(_present(x, k)) for x in samples)
+            reasons[k] = _reason_to_leave_out(_key(samples, k), cast(Levels, levels_in(samples, k)), n_rows)
     return {k: reason for k, reason in reasons.items() if reason}
 
 
 def check_levels(samples: Sequence[Sample], left_out: Mapping[int, str]) -> None:
     """Refuse a column that is text in only some samples, or has a level that is spelt in two ways."""
-    for k in sorted({k for x in samples for k, levels in enumerate(x.levels) if levels} - left_out.keys()):
-        check_spellings(
-            samples[0].columns[k] if samples[0].columns else k, cast(Levels, levels_in(samples, k))
-        )
+    for k in _with_levels(samples):
+        if k not in left_out:
+            check_spellings(_key(samples, k), cast(Levels, levels_in(samples, k)))
+
+# %% ../../nbs/api/01_kernels/05_encoding.ipynb #8ff288e9
+def _commonest(levels: Levels, codes: Floats, size: int) -> Names:
+    distinct, counts = np.unique(codes, return_counts=True)
+    commonest = distinct[np.argsort(-counts, kind="stable")[:size]]
+    return tuple(levels.names.iloc[levels.names.index.get_indexer(commonest)])
 
 
 def encoding_of(
@@ -265,5 +265,4 @@ def encoding_of(
             return Column(knots=normal_knots(values, min(N_BEYOND, len(values) // 16)))
         return Column(levels=_commonest(levels, values, max_levels))
 
-    names = samples[0].columns
-    return Encoding(names, tuple(map(fitted, range(samples[0].source.shape[1]))))
+    return Encoding(samples[0].columns, tuple(map(fitted, range(samples[0].source.shape[1]))))

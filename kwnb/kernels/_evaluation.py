@@ -148,7 +148,7 @@ def _multipliers(X: Floats, centres: Floats, profile: Profile) -> Floats:
     s = np.maximum(scale * cdist(X, centres), 1e-100)
     return np.asarray(scale**2 * ((linear - 1) / s + 2 * quadratic - linear - quadratic * s) * np.exp(-s))
 
-# %% ../../nbs/api/01_kernels/02_evaluation.ipynb #d14d12e8
+
 def gradients(kernel: Kernel, X: Floats, centres: Floats, coefficients: Floats) -> Floats | None:
     """Return in row i the gradient of Σⱼ coefficients[i, j] k(x, centres[j]) at x = X[i].
 

@@ -17,6 +17,7 @@ import pandas as pd
 from kwnb._inputs import (
     NanPolicy,
     Sample,
+    Table,
     choice,
     count,
     number,
@@ -39,7 +40,8 @@ class Kernel(ABC):
     Two kernels are equal if their classes and attributes are.
 
     Each call is checked on a few of its points, and a kernel that is not positive semi-definite there is
-    a `ValueError`. One that computes in single precision is recognised, and gets wider `bounds`.
+    a `ValueError`. A violation among other points can go unnoticed, and a relative error of up to 1e-4 is put
+    down to rounding. A kernel that computes in single precision is recognised, and gets wider `bounds`.
 
     See Also
     --------
@@ -84,6 +86,16 @@ class Kernel(ABC):
     @property
     def _compiled(self) -> Profile | None:
         """The parameters from which compiled loops can evaluate it, if they can."""
+        return None
+
+    @property
+    def _polynomial_form(self) -> "Polynomial | None":
+        """The degree and the coefficients, if it is (gamma x·y + coef0)^degree."""
+        return None
+
+    @property
+    def _like(self) -> Table | None:
+        """An empty table with the columns that it expects, if it expects any."""
         return None
 
     @property
@@ -214,7 +226,8 @@ class RBF(Radial):
         """The kernel with gamma = 1 / the median non-zero squared distance in the pooled samples.
 
         Pass every sample that will be compared. The result is repeatable, and does not depend on the
-        order of the samples or of their rows.
+        order of the samples or of their rows. If half of the columns or fewer make up 99% of the squared
+        distances, as when one of two is ten times as wide, an `AccuracyWarning` names them.
 
         Parameters
         ----------
@@ -339,6 +352,10 @@ class Polynomial(_OnVectors):
             gamma=number(self.gamma, "gamma", above=True),
             coef0=number(self.coef0, "coef0"),
         )
+
+    @property
+    def _polynomial_form(self) -> "Polynomial":
+        return self
 
     def _gram(self, X: Floats, Y: Floats) -> Floats:
         return self._power(X @ Y.T)

@@ -83,13 +83,20 @@ def mean_element(kernel: Kernel, table: Table, coefficients: Floats) -> MeanElem
     return _VectorMean(kernel, Table(mean[None], table.columns), np.ones(1))
 
 
+def mean_element_of(item: Any, name: str = "item") -> MeanElement:
+    """Return the mean element of a user's argument, which must be an object that has one."""
+    if not hasattr(item, "_mean_element"):
+        raise TypeError(f"{name} must be a Gaussian, a Mixture or an Embedding; got {type(item).__name__}.")
+    return cast(MeanElement, item._mean_element())
+
+
 def centred_if_linear(kernel: Kernel, table: Table) -> Table:
     """Centre the points under the linear kernel, which leaves their centred features as they are."""
     if not kernel._is_linear:
         return table
     return Table(table.points - squarable(table.points).mean(axis=0), table.columns)
 
-
+# %% ../../nbs/api/01_kernels/08_means.ipynb #31fc35bd
 @jit
 def _to_squared_distances(K: Floats, norms_x: Floats, norms_y: Floats) -> None:
     for i, norm in enumerate(norms_x):
@@ -104,10 +111,3 @@ def squared_distances(kernel: Kernel, X: Points, Y: Points) -> Floats:
         X, Y = X - Y[0], Y - Y[0]  # inner products lose precision far from the origin
     _to_squared_distances(squared := gram(kernel, X, Y), diagonal(kernel, X), diagonal(kernel, Y))
     return squared
-
-# %% ../../nbs/api/01_kernels/08_means.ipynb #31fc35bd
-def mean_element_of(item: Any, name: str = "item") -> MeanElement:
-    """Return the mean element of a user's argument, which must be an object that has one."""
-    if not hasattr(item, "_mean_element"):
-        raise TypeError(f"{name} must be a Gaussian, a Mixture or an Embedding; got {type(item).__name__}.")
-    return cast(MeanElement, item._mean_element())

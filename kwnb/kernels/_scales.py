@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
-from kwnb._inputs import Names, Sample, Table, distinct_rows, listed, systematic_sample
+from kwnb._inputs import TYPICAL_ROWS, Names, Sample, Table, distinct_rows, listed, systematic_sample
 from kwnb._support import Floats, Indices, blocks, parallel_map, warn
 
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #c7119f5b
@@ -41,6 +41,10 @@ def robust_scales(points: Floats) -> Floats:
     return middle if middle.all() else np.where(middle > 0, middle, column_ranges(points))
 
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #43f0019a
+_DOMINANT_SHARE = 0.99  # of a squared distance
+_ALIKE_DEVIATIONS = 1.5  # columns whose standard deviations are within this ratio count as standardised
+
+
 def _named(columns: Sequence[Any]) -> str:
     return f"column{'s' * (len(columns) > 1)} {listed(columns, 5)}"
 
@@ -52,11 +56,11 @@ def wide_columns(table: Table, subsample: Floats) -> list[Indices]:
     if len(order) < 2:
         return []
     squares = (widths[order] / widths.max()) ** 2
-    n_wide = int((squares.cumsum() < 0.99 * squares.sum()).sum()) + 1
+    n_wide = int((squares.cumsum() < _DOMINANT_SHARE * squares.sum()).sum()) + 1
     if n_wide > (len(order) + 1) // 2:
         return []
     deviations = (table.points[:, order] / widths.max()).std(axis=0)
-    return np.split(order, [n_wide]) if deviations.max() > 1.5 * deviations.min() else []
+    return np.split(order, [n_wide]) if deviations.max() > _ALIKE_DEVIATIONS * deviations.min() else []
 
 
 def _warn_of_wide_columns(table: Table, subsample: Floats) -> None:
@@ -117,8 +121,10 @@ def warn_of_extreme_entries(
         )
 
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #a2d3fdcb
-def _median_squared_distance(X: Floats) -> float:
-    """Take the median of the non-zero ones. They come from differences, so that no BLAS can change a bit."""
+def gamma_for(subsample: Floats) -> float:
+    """Return 1 / the median non-zero squared distance. It uses no BLAS, which could change a bit."""
+    if not (X := subsample.compress(column_ranges(subsample) > 0, axis=1)).size:
+        raise ValueError("All rows are equal, so they set no scale for a kernel. Pass one, such as RBF(1).")
 
     def to_later_rows(rows: slice) -> Floats:
         squared = np.append(pdist(X[rows], "sqeuclidean"), cdist(X[rows], X[rows.stop :], "sqeuclidean"))
@@ -126,13 +132,13 @@ def _median_squared_distance(X: Floats) -> float:
 
     squared = np.concatenate(parallel_map(to_later_rows, blocks(len(X), max(2**12 // X.shape[1], 32))))
     squared.partition(middle := len(squared) // 2)
-    return float(squared[: (len(squared) + 1) // 2].max() + squared[middle]) / 2
+    return 2 / float(squared[: (len(squared) + 1) // 2].max() + squared[middle])
 
 
 def typical_rows(table: Table) -> Floats:
-    """Take at most 1,000 rows, which are not all equal unless the table's are."""
+    """Take a subsample whose rows are not all equal, unless the table's are."""
     rows, weights = distinct_rows(Table(table.points))
-    size = min(len(table.points), 1000)
+    size = min(len(table.points), TYPICAL_ROWS)
     subsample = rows[systematic_sample(weights, size)]
     if not column_ranges(subsample).any():  # one row is so common that it hid all others
         subsample = rows[np.linspace(0, len(rows) - 1, min(len(rows), size)).astype(np.intp)]
@@ -140,16 +146,11 @@ def typical_rows(table: Table) -> Floats:
 
 
 def median_gamma(table: Table, *, check_scales: bool = True) -> float:
-    """Return 1 / the median non-zero squared distance among the typical rows.
-
-    With `check_scales`, warn if a few columns dominate those distances.
-    """
+    """Apply the heuristic to the typical rows. With `check_scales`, warn if a few columns decide it."""
     subsample = typical_rows(table)
-    if not (varying := column_ranges(subsample) > 0).any():
-        raise ValueError("All rows are equal, so they set no scale for a kernel. Pass one, such as RBF(1).")
     if check_scales:
         _warn_of_wide_columns(table, subsample)
-    return 1 / _median_squared_distance(subsample.compress(varying, axis=1))
+    return gamma_for(subsample)
 
 # %% ../../nbs/api/01_kernels/04_scales.ipynb #f1fffd59
 def scaling(points: Floats, scale: str | None) -> tuple[Floats, Floats]:

@@ -18,6 +18,7 @@ from kwnb._inputs import (
     Points,
     Sample,
     Table,
+    aligned,
     as_rows,
     check_spellings,
     column_order,
@@ -38,7 +39,27 @@ from kwnb.kernels._gram import Profile, radial_gram_in_strips
 from kwnb.kernels._kernels import Kernel, Radial
 from kwnb.kernels._scales import column_ranges, median_gamma
 
-# %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #3b8abb3e
+# %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #3737786e
+def _with_encoding(sample: Sample, encoding: Encoding) -> Sample:
+    return replace(sample, columns=encoding.encoded_names, levels=(), has_gaps=False, encoding=encoding)
+
+
+def _check_against(encoding: Encoding, sample: Sample) -> None:
+    for k, (key, column) in enumerate(zip(encoding.keys, encoding.columns)):
+        if not column.left_out and (column.levels or sample.levels_of(k)):
+            known = levels_named("categorical", column.levels) if column.levels else None
+            values = [np.array([value for value, _ in column.knots]), sample.column(k)]
+            levels = cast(Levels, pooled_levels(key, [known, sample.levels_of(k)], values))
+            if levels.kind == "dates":
+                raise ValueError(f"Column {key!r} holds dates in one table, and not in another. Drop it.")
+            check_spellings(key, levels)
+
+# %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #65a4ad1a
+def _encoded_rows(kernel: Kernel, X: Any, name: str) -> Points:
+    sample = read_sample(X, mixed=True, nan_policy="keep", name=name)
+    return kernel._encoded(replace(sample, rows=np.arange(len(sample.source))), name).points()
+
+# %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #7b59c86f
 @entry_point
 @dataclass(frozen=True, repr=False)
 class TableKernel(Radial):
@@ -88,6 +109,10 @@ class TableKernel(Radial):
         falls, through one sample and on through the next. Text that looks like numbers is a `ValueError`,
         and so is a level that is spelt in two ways.
 
+        Text is free text if it has over 32 distinct values, and more than one for every two rows. Whole
+        numbers are a running id if hardly any repeats, in a range so crowded that chance would repeat many.
+        Durations count as numbers. Mark numbers that are codes with `astype("category")`.
+
         Parameters
         ----------
         *samples : tables or arrays of shape (nᵢ, d)
@@ -109,12 +134,12 @@ class TableKernel(Radial):
 
     @entry_point
     def __call__(self, X: Any, Y: Any = None) -> Floats:
-        x, y = self._read(X, "X"), self._read(X if Y is None else Y, "Y")
+        x, y = _encoded_rows(self, X, "X"), _encoded_rows(self, X if Y is None else Y, "Y")
         used = x.any(axis=0) | y.any(axis=0) | (np.arange(x.shape[1]) == 0)  # most indicators are 0
         return radial_gram_in_strips(x.compress(used, axis=1), y.compress(used, axis=1), self._profile())
 
     def diag(self, X: Any) -> Floats:
-        return np.ones(len(self._read(X, "X")))
+        return np.ones(len(_encoded_rows(self, X, "X")))
 
     def _profile(self) -> Profile:
         return True, self.gamma, 0.0, 0.0
@@ -126,11 +151,6 @@ class TableKernel(Radial):
     @property
     def _like(self) -> Table:
         return Table(np.empty((0, len(self._encoding.columns))), self._encoding.names)
-
-    def _read(self, X: Any, name: str) -> Points:
-        sample = read_sample(X, mixed=True, nan_policy="keep", name=name)
-        every_row = np.arange(len(sample.source))  # even an empty one has a value here
-        return self._encoded(replace(sample, rows=every_row), name).points()
 
     @property
     def _left_out(self) -> dict[int, str]:
@@ -162,22 +182,7 @@ class _OnEncodedRows(Radial):
     def __repr__(self) -> str:
         return repr(self.source)
 
-# %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #3737786e
-def _with_encoding(sample: Sample, encoding: Encoding) -> Sample:
-    return replace(sample, columns=encoding.encoded_names, levels=(), has_gaps=False, encoding=encoding)
-
-
-def _check_against(encoding: Encoding, sample: Sample) -> None:
-    for k, (key, column) in enumerate(zip(encoding.keys, encoding.columns)):
-        if not column.left_out and (column.levels or sample.levels_of(k)):
-            known = levels_named("categorical", column.levels) if column.levels else None
-            values = [np.array([value for value, _ in column.knots]), sample.column(k)]
-            levels = cast(Levels, pooled_levels(key, [known, sample.levels_of(k)], values))
-            if levels.kind == "dates":
-                raise ValueError(f"Column {key!r} holds dates in one table, and not in another. Drop it.")
-            check_spellings(key, levels)
-
-# %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #65a4ad1a
+# %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #c7ddf0ef
 def fit_table_kernel(
     samples: Sequence[Sample], left_out: Mapping[int, str], known: Mapping[int, Column] | None = None
 ) -> tuple[TableKernel, list[Indices]]:
@@ -185,16 +190,14 @@ def fit_table_kernel(
     check_levels(samples, left_out := not_categories(samples) | dict(left_out))
     encoding = encoding_of(samples, left_out, known=known)
     if not encoding.encoded_names:
-        reasons = ", ".join(
-            f"{encoding.keys[k]!r} ({why})" for k, why in list(encoding.left_out.items())[:12]
-        )
+        reasons = ", ".join([f"{encoding.keys[k]!r} ({why})" for k, why in encoding.left_out.items()][:12])
         raise ValueError(
             f"No column is left to compare, since these are not numeric or not features: {reasons}. "
             "Turn text into embeddings first, or mark a column of levels with astype('category')."
         )
     encoded = [_with_encoding(x, encoding) for x in samples]
     ranks = row_ranks(encoded)
-    subsample = pooled_subsample(encoded, ranks, min(sum(map(len, samples)), 1000))
+    subsample = pooled_subsample(encoded, ranks)
     varies = column_ranges(subsample.points).any()
     return TableKernel(median_gamma(subsample, check_scales=False) if varies else 0.5, encoding), ranks
 
@@ -206,33 +209,24 @@ def encoded_table(kernel: Kernel, table: Table, name: str = "X") -> Table:
 
 def encoded_queries(kernel: Kernel, X: Any, like: Table) -> Points:
     """Read points at which to evaluate something whose own points, `like`, are encoded."""
-    if isinstance(kernel, TableKernel):
-        return kernel._read(as_rows(X, kernel._like, "X"), "X")
-    return read_queries(X, like)
+    return (
+        _encoded_rows(kernel, as_rows(X, kernel._like, "X"), "X") if kernel._like else read_queries(X, like)
+    )
 
-
+# %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #fbd916a8
 def aligned_with_kernel(table: Table, kernel: Kernel, name: str) -> Table:
     """Return the table with its columns in the order that the kernel expects, if it expects one."""
-    if not isinstance(kernel, TableKernel):
-        return table
-    order = column_order(table, kernel._like, name, "the kernel")
-    return Table(
-        table.points.take(order, axis=1) if order else table.points, kernel._like.columns or table.columns
-    )
+    like = kernel._like
+    return Table(aligned(table, like, name, "the kernel"), like.columns or table.columns) if like else table
 
 
 def in_kernel_order(sample: Sample, kernel: Kernel | None, name: str) -> Sample:
     """Do the same for a sample, so that a column has one position in both."""
-    return (
-        with_columns_of(sample, kernel._like, name, "the kernel")
-        if isinstance(kernel, TableKernel) and kernel._like.columns
-        else sample
-    )
+    like = kernel._like if kernel else None
+    return with_columns_of(sample, like, name, "the kernel") if like and like.columns else sample
 
 
 def check_column_order(table: Table, kernel: Kernel | None, name: str) -> None:
     """Refuse a table whose rows will reach the kernel without their names, and in another order."""
-    if isinstance(kernel, TableKernel) and column_order(table, kernel._like, name, "the kernel"):
-        raise ValueError(
-            f"{name} must have its columns in the kernel's order: {listed(kernel._encoding.keys)}."
-        )
+    if kernel and (like := kernel._like) and column_order(table, like, name, "the kernel"):
+        raise ValueError(f"{name} must have its columns in the kernel's order: {listed(like.columns or ())}.")

@@ -94,6 +94,22 @@ def _pivot_block(block: Floats, min_residuals: Floats, accepted: Indices, invers
                 row[j] -= amount * inverse[earlier, j]
     return size
 
+# %% ../../nbs/api/02_landmarks/02_cholesky.ipynb #464d75f3
+def _new_coordinates(
+    kernel: Kernel, points: Points, candidates: Indices, min_residuals: Floats, known: Floats, out: Floats
+) -> Indices:
+    """Return the accepted candidates, and write a row of `out` for each. `known` holds the earlier rows."""
+    drawn, own = points[candidates], known.take(candidates, axis=1)
+    block = gram(kernel, drawn, drawn) - own.T @ own
+    accepted, inverse = np.empty_like(candidates), np.zeros_like(block)
+    added = min(_pivot_block(block, min_residuals, accepted, inverse), len(out))
+    rows, accepted = out[:added], accepted[:added]
+    if added:
+        np.matmul(own.T[accepted], known, out=rows)
+        np.subtract(gram(kernel, drawn[accepted], points), rows, out=rows)
+        lower_times(inverse[:added, :added].copy(), rows)
+    return candidates[accepted]
+
 # %% ../../nbs/api/02_landmarks/02_cholesky.ipynb #76f8f3dd
 @jit_sums
 def _update_residuals(
@@ -242,18 +258,11 @@ class _Factorisation:
             self.features = np.concatenate([self.features, more])
         candidates, total = np.empty(32 if rank < 128 else 64, np.intp), float(self.weights @ self.residuals)
         candidates = candidates[: _draw_candidates(self.weights, self.residuals, total, rank, candidates)]
-        drawn, known = self.points[candidates], self.features[:rank].take(candidates, axis=1)
-        block = gram(self.kernel, drawn, drawn) - known.T @ known
-        accepted, inverse = np.empty_like(candidates), np.zeros_like(block)
-        n_accepted = _pivot_block(block, self.min_residual * self.norms[candidates], accepted, inverse)
-        added = min(n_accepted, len(self.chosen) - rank)
-        rows, accepted = self.features[rank : rank + added], accepted[:added]
-        if added:
-            self.chosen[rank : rank + added] = candidates[accepted]
-            np.matmul(known.T[accepted], self.features[:rank], out=rows)
-            np.subtract(gram(self.kernel, drawn[accepted], self.points), rows, out=rows)
-            lower_times(inverse[:added, :added].copy(), rows)
-        return rows
+        known, out = self.features[:rank], self.features[rank:]
+        least = self.min_residual * self.norms[candidates]
+        new = _new_coordinates(self.kernel, self.points, candidates, least, known, out)
+        self.chosen[rank : rank + len(new)] = new
+        return out[: len(new)]
 
 # %% ../../nbs/api/02_landmarks/02_cholesky.ipynb #3f07b6fe
 def _check_norms(kernel: Kernel, features: Floats, norms: Floats) -> None:

@@ -65,20 +65,14 @@ class PrincipalAxes:
         """Return the values that `coefficients` multiplies: here, the kernel against each landmark."""
         return gram(self.kernel, X, self.landmarks)
 
-
+# %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #5f0f446a
 def _leading_axes(projection: Projection, size: int) -> PrincipalAxes:
     (variances, vectors), rounding = np.linalg.eigh(projection.cov), 1e-12 * projection.second_moment
     leading = np.argsort(-variances)[: min(size, max((variances > rounding).sum(), 1))]
     axes, basis = vectors[:, leading], projection.basis
     total = projection.second_moment - float(projection.mean @ projection.mean) - rounding
-    return PrincipalAxes(
-        basis.kernel,
-        basis.points,
-        basis.coefficients(axes),
-        projection.mean @ axes,
-        variances[leading],
-        total,
-    )
+    coefficients, centre = basis.coefficients(axes), projection.mean @ axes
+    return PrincipalAxes(basis.kernel, basis.points, coefficients, centre, variances[leading], total)
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #d00d2f8b
 class _LinearAxes(PrincipalAxes):
@@ -104,7 +98,7 @@ def _linear_axes(kernel: Kernel, features: Floats, weights: Floats, size: int, t
     variances = singular_values[: axes.shape[1]] ** 2
     return _LinearAxes(kernel, origin, axes, centre @ axes, variances, float(tails[-1]))
 
-# %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #47f5f3ac
+
 def principal_axes(
     kernel: Kernel, points: Points, weights: Floats, size: int, rule: StoppingRule
 ) -> PrincipalAxes:
@@ -173,13 +167,8 @@ def rotated_to_principal(
     vectors = vectors[:, leading]
     largest = vectors[abs(vectors).argmax(axis=0), np.arange(len(leading))]
     vectors *= np.sign(largest)  # so that the signs are the same with any LAPACK
-    return axes_from_arrays(
-        axes.kernel,
-        axes.landmarks,
-        axes.coefficients @ vectors,
-        (axes.centre + mean) @ vectors,
-        variances[leading],
-    )
+    coefficients, centre = axes.coefficients @ vectors, (axes.centre + mean) @ vectors
+    return axes_from_arrays(axes.kernel, axes.landmarks, coefficients, centre, variances[leading])
 
 # %% ../../nbs/api/02_landmarks/04_kernel_pca.ipynb #b80d1f89
 def k_means(

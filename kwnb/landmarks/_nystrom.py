@@ -71,7 +71,7 @@ def _accumulate_moments(
     sums = parallel_sum(accumulate, blocks(len(points), 8192), "Compressing")
     return shift + sums[0], mirrored(sums[1:]) - np.outer(sums[0], sums[0])
 
-# %% ../../nbs/api/02_landmarks/03_nystrom.ipynb #139a632e
+
 def _project_all(
     basis: Basis,
     points: Points,
@@ -97,8 +97,8 @@ def _subsample(masses: Floats, size: int) -> tuple[Indices, Floats]:
     rows, counts = np.unique(systematic_sample(masses, size), return_counts=True)
     return rows, counts / size
 
-# %% ../../nbs/api/02_landmarks/03_nystrom.ipynb #18d52891
-SUBSAMPLE_SIZE = 8192
+# %% ../../nbs/api/02_landmarks/03_nystrom.ipynb #139a632e
+SUBSAMPLE_SIZE = 8192  # a search holds the features of this many points for every landmark
 
 
 def _extended(basis: Basis, points: Points, weights: Floats, rule: StoppingRule, allowed: float) -> Basis:
@@ -116,6 +116,17 @@ def _extended(basis: Basis, points: Points, weights: Floats, rule: StoppingRule,
     extra = StoppingRule(0.0, rule.max_rank, floor=allowed / 2, precision=rule.precision)
     return pivoted_cholesky(basis.kernel, points[rows], importance, extra, basis)[0]
 
+# %% ../../nbs/api/02_landmarks/03_nystrom.ipynb #18d52891
+def _extended_for_tails(
+    basis: Basis, points: Points, weights: Floats, rule: StoppingRule, allowed: float
+) -> Basis:
+    left_out = 1 / (basis.whitener() ** 2).sum(axis=0)
+    excess = left_out.sum() / SUBSAMPLE_SIZE / allowed  # falls as 1 / the size of the subsample
+    if excess <= 1 / 2:
+        return basis
+    rows, drawn = _subsample(weights, int(min(5 * excess * SUBSAMPLE_SIZE, len(points))))
+    return _extended(basis, points[rows], drawn, rule, allowed)
+
 
 def _project_large(
     kernel: Kernel, points: Points, weights: Floats, rule: StoppingRule
@@ -128,11 +139,7 @@ def _project_large(
     some, frequencies = _subsample(drawn, 512)
     few = points[rows[some]], frequencies
     if len(points) > 16 * SUBSAMPLE_SIZE and len(basis.points) < rule.max_rank and allowed:
-        left_out = 1 / (basis.whitener() ** 2).sum(axis=0)
-        excess = left_out.sum() / SUBSAMPLE_SIZE / allowed  # falls as 1 / the size of the subsample
-        if excess > 1 / 2:
-            rows, drawn = _subsample(weights, int(min(5 * excess * SUBSAMPLE_SIZE, len(points))))
-            basis = _extended(basis, points[rows], drawn, rule, allowed)
+        basis = _extended_for_tails(basis, points, weights, rule, allowed)
     while True:
         projection = _project_all(basis, points, weights, few, rule.second_moment, allowed)
         allowed, rank = rule.allowed_residual(projection.variance), len(basis.points)

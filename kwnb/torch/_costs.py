@@ -115,22 +115,16 @@ def _user_distances(kernel: TensorFunction, a: Tensor, b: Tensor) -> Tensor:
     own_a, own_b = (gram(*[rows.flatten(0, 1)[:, None]] * 2).reshape(rows.shape[:2]) for rows in (a, b))
     return torch.add(own_a[:, :, None], own_b[:, None]) - 2 * cross
 
-# %% ../../nbs/api/17_torch/01_costs.ipynb #ad17b1a0
+
 def feature_distances(kernel: Kernel | TensorFunction) -> TensorFunction:
     """Return the function that gives Δ under this kernel, for stacks of minibatches."""
     if isinstance(kernel, Kernel):
         if profile := kernel._compiled:
-            return (
-                partial(_rbf_distances, profile[1])
-                if profile[0]
-                else partial(_matern_distances, *profile[1:])
-            )
+            gaussian, a, c1, c2 = profile
+            return partial(_rbf_distances, a) if gaussian else partial(_matern_distances, a, c1, c2)
         if kernel._is_polynomial and kernel._is_built_in:
-            return (
-                partial(_polynomial_distances, kernel)
-                if isinstance(kernel, Polynomial)
-                else squared_distances
-            )
+            form = kernel._polynomial_form
+            return partial(_polynomial_distances, form) if form else squared_distances
     elif callable(kernel) and not isinstance(kernel, type):
         return partial(_user_distances, kernel)
     raise TypeError(

@@ -18,7 +18,7 @@ from torch import Tensor
 from kwnb._inputs import Sample, Seed, pooled_subsample, row_ranks
 from kwnb._support import Floats, Indices, Progress, blocks, entry_point, thread_limit
 from kwnb.comparisons import Estimate, Minibatches, block_size_for, estimate_from_ranks
-from kwnb.kernels import Kernel, default_kernel, warn_if_too_narrow, warn_of_extreme_entries
+from kwnb.kernels import RBF, Kernel, median_gamma, warn_if_too_narrow, warn_of_extreme_entries
 from kwnb.torch._costs import (
     TensorFunction,
     checked_gram,
@@ -201,8 +201,8 @@ def estimate(
     compiled = _suits_compiled_loops(x, kernel)
     samples = [rows.sample(as_array=compiled) for rows in (rows_x, rows_y)]
     ranks = row_ranks(samples) if compiled else _row_ranks(rows_x, rows_y, extremes, samples)
-    subsample = pooled_subsample(samples, ranks, min(len(x) + len(y), 1000))
-    chosen = default_kernel(subsample) if kernel is None else kernel
+    subsample = pooled_subsample(samples, ranks)
+    chosen = RBF(median_gamma(subsample)) if kernel is None else kernel
     on_host = chosen if isinstance(chosen, Kernel) else _HostKernel(chosen, rows_x)
     warn_if_too_narrow(on_host, subsample.points)
     if on_host._is_polynomial:

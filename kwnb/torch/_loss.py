@@ -19,7 +19,7 @@ from kwnb.torch._default_kernel import default_distances
 from kwnb.torch._mixtures import labelled_loss, read_labels
 
 # %% ../../nbs/api/17_torch/04_loss.ipynb #936fcb63
-PARTNER_ROWS = 64  # rows of its own sample that a minibatch is paired with
+PARTNER_ROWS = 64  # of its own sample, for each minibatch; more would lower the noise, and take longer
 
 
 def _runs(rows: Tensor, n_runs: int, length: int, offset: int = 0) -> Tensor:
@@ -78,6 +78,7 @@ def loss(
     in the rows, and a gradient reaches every row of both batches.
 
     NaN or infinity in a batch gives a loss of NaN, and no error. A second derivative raises RuntimeError.
+    Distances are computed in float64, so a device without it, such as Apple's MPS, is not supported.
 
     Parameters
     ----------
@@ -88,12 +89,14 @@ def loss(
         Each row's population. Halves of the batches are then compared as mixtures, by a plan between their
         populations, and debiased in the same way. Label both batches, since a mixture is not at 0 from one
         Gaussian. The labels need not mean the same in both.
-        The plans take time for every pair of populations.
+        The plans take time for every pair of populations. They are solved on the host, so the call waits
+        for the device and cannot be vmapped. The loss reads low if a sampler fixes a batch's proportions,
+        unless the other batch has the same labels in the same proportions.
     kernel : a built-in kernel, or a function, optional
         A function takes tensors of shape (r, d) and (s, d), returns their (r, s) Gram matrix, and must
         work under `torch.vmap`. The default is the sum of an RBF and the energy distance's kernel, which
         pulls from any distance. Its unit of length is the typical distance between the rows of y, or 1 if
-        those are all equal. The gradient flows through that unit.
+        those are all equal. The gradient flows through that unit. An `RBF` has no pull from far away.
     block_size : int
         m, or half of the smaller batch if that is less. A smaller population is one minibatch.
     generator : torch.Generator, optional

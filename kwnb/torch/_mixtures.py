@@ -40,7 +40,7 @@ class _OnHost(torch.autograd.Function):
 def _on_host(values: Any) -> Any:
     return _OnHost.apply(values.detach()) if isinstance(values, Tensor) else values  # type: ignore[no-untyped-call]
 
-# %% ../../nbs/api/17_torch/03_mixtures.ipynb #6f4416fb
+
 def read_labels(labels: Any, n_rows: int, name: str) -> tuple[Indices, Names]:
     """Return each row's code, and the distinct labels. None stands for one population."""
     if labels is None:
@@ -97,7 +97,7 @@ def _plan(distances: TensorFunction, rows: Tensor, a: _Half, b: _Half, m: int) -
     return np.asarray(np.rint(plan * len(a.rows)), np.intp)
 
 # %% ../../nbs/api/17_torch/03_mixtures.ipynb #d3dca8ce
-PARTNERS = 4  # the most minibatches of the other population that one is paired with
+PARTNERS = 4  # the most minibatches that one is paired with; more would lower the noise, and take longer
 
 
 class _Pair(NamedTuple):
@@ -119,9 +119,8 @@ def _pairs(plan: Indices, a: _Half, b: _Half, m: int, weight: float) -> Iterator
         offsets, shifts = range(0, plan[i, j], m), range(0, min(PARTNERS, b.sizes[j] // m or 1) * m, m)
         share = weight * plan[i, j] / (len(a.rows) * len(offsets) * len(shifts))
         for offset, shift in product(offsets, shifts):
-            yield _Pair(
-                _run(a, i, sent[i, j] + offset, m), _run(b, j, received[i, j] + offset + shift, m), share
-            )
+            first, second = _run(a, i, sent[i, j] + offset, m), _run(b, j, received[i, j] + offset + shift, m)
+            yield _Pair(first, second, share)
 
 # %% ../../nbs/api/17_torch/03_mixtures.ipynb #da47cc39
 def _padded(rows: Tensor, minibatches: Sequence[Indices], m: int) -> tuple[Tensor, Tensor]:
