@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['ConditionalEmbedding', 'CrossCovariance', 'Embedding', 'kernel_bayes']
 
-# %% ../../nbs/api/08_embeddings/00_overview.ipynb #55d5cb2e
+# %% ../../nbs/api/08_embeddings/00_overview.ipynb #6a1a4a46
 from kwnb.embeddings._bayes import kernel_bayes as kernel_bayes
 from kwnb.embeddings._conditional import ConditionalEmbedding as ConditionalEmbedding
 from kwnb.embeddings._cross_covariance import CrossCovariance as CrossCovariance
-from kwnb.embeddings._embedding import (
-    Embedding as Embedding,
+from kwnb.embeddings._embedding import Embedding as Embedding
+from kwnb.embeddings._pairs import (
     ProductFactor as ProductFactor,
     ProductKernel as ProductKernel,
     pack_pairs as pack_pairs,
