@@ -69,9 +69,9 @@ def _draw_estimate(found: "Estimate", ax: "Axes | None") -> "Axes":
     heavy = table["mass"] >= table["mass"].max() / MAX_MASS_RATIO
     shown = table[heavy & (len(table) > 1)]  # a lone entry would only repeat the whole samples' row
     shown = shown.nlargest(MAX_LABELS - 1, "mass").sort_values("cost", ascending=False)
-    ends = [*dict.fromkeys([*shown["source"], *shown["target"]])]
-    short = dict(zip(ends, short_names(ends, 24)))
-    names = [f"{short[x.source]} → {short[x.target]} ({x.mass:.0%})" for x in shown.itertuples()]
+    ends = {repr(name): name for name in [*shown["source"], *shown["target"]]}  # as keys, True would be 1
+    short = dict(zip(ends, short_names(ends.values(), 24)))
+    names = [f"{short[repr(x.source)]} → {short[repr(x.target)]} ({x.mass:.0%})" for x in shown.itertuples()]
     values = np.array([*shown["cost"], found.squared])
     errors = np.array([*shown["standard_error"], found.standard_error])
     halves = half_width(errors, np.array([*shown["df"], found._degrees_of_freedom]))

@@ -28,7 +28,7 @@ from kwnb._inputs import (
 )
 from kwnb._support import MAX_FEATURES, MAX_VALUES, Floats, Indices, entry_point
 from kwnb.comparisons._estimates import check_labels
-from kwnb.kernels import Kernel, TableKernel, default_takes_vectors, for_clustering, prepared, takes_tables
+from kwnb.kernels import Kernel, default_takes_vectors, for_clustering, prepared, takes_tables
 from kwnb.landmarks import principal_axes, rule_for_axes
 
 # %% ../../nbs/api/09_comparisons/08_pooling.ipynb #2822e976
@@ -128,7 +128,7 @@ def cluster_pooled(
     checked = read_samples(samples, vectors=vectors, mixed=mixed, nan_policy=nan_policy)
     names = [f"sample {k}" for k in range(len(checked))]
     chosen, encoded, _ = prepared(checked, names, kernel)
-    if kernel is None and isinstance(chosen, TableKernel):
+    if kernel is None and chosen._takes_tables:
         chosen, encoded, _ = prepared(checked, names, for_clustering(checked, chosen._left_out))
     sizes = [len(sample) for sample in checked]
     if count(n_clusters, "n_clusters") > sum(sizes):

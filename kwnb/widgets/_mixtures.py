@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from kwnb._inputs import Group, NanPolicy, Sample
+from kwnb._inputs import Group, NanPolicy, Sample, numbers_for_booleans
 from kwnb._support import GREY, Floats, Indices, colour, short_names, text, text_colour_on
 from kwnb.distances import Transport
 from kwnb.kernels import RBF, TableKernel
@@ -70,7 +70,7 @@ def _member_rows(group: Group) -> Indices:
 def _describe_populations(samples: tuple[Sample, Sample]) -> Sides:
     """List the populations of each of the two samples."""
     groups = [sample.groups() for sample in samples]
-    names = list(dict.fromkeys(group.name for side in groups for group in side))
+    names = list(dict.fromkeys(numbers_for_booleans([group.name for side in groups for group in side])))
     short = dict(zip(names, short_names(names, 26)))
     names_fit = sum(map(len, groups)) <= 8 and max(map(len, short.values())) <= 8
     sides: Sides = [[], []]

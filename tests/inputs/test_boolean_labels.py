@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 import kwnb
+from kwnb._inputs import read_pair
+from kwnb.widgets._mixtures import _describe_populations
 
 X, Y = np.random.default_rng(0).normal(size=(2, 240, 2))
 BOOLEANS, NUMBERS = np.arange(240) % 2 == 0, np.arange(240) % 3
@@ -71,3 +73,14 @@ def test_a_barycenter_is_named_by_the_numbers():
     parts = [kwnb.Gaussian(0, 1), kwnb.Gaussian(9, 1)]
     for order in permutations([kwnb.Mixture([1, 1], parts, names) for names in ([False, True], [0, 1])]):
         assert repr(kwnb.barycenter(order).names) == "(0, 1)"
+
+
+def test_an_estimates_plot_gives_each_side_its_own_labels():
+    found = kwnb.estimate(X + 3 * BOOLEANS[:, None], Y + 3 * (NUMBERS == 1)[:, None], BOOLEANS, NUMBERS)
+    shown = {label.get_text().split(" (")[0] for label in found.plot().get_yticklabels()}
+    assert shown == {"False → 0", "False → 2", "True → 0", "True → 1", "whole samples"}
+
+
+def test_an_explorer_shows_the_numbers():
+    _, second = _describe_populations(read_pair(X, Y, BOOLEANS, NUMBERS, nan_policy="raise"))
+    assert [population.label for population in second] == ["0", "1", "2"]
