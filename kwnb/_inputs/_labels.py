@@ -38,8 +38,9 @@ def factorize(values: Any) -> tuple[Indices, list[Any]]:
     codes, distinct = pd.factorize(values)
     distinct = pd.Index(distinct) if distinct.dtype.kind in "mM" else distinct  # or tolist gives integers
     names = distinct.tolist()
-    if values.dtype == object and infer_dtype(values).startswith("mixed"):
-        for code in [code for code, name in enumerate(names) if is_boolean(name)]:
+    booleans = [code for code, name in enumerate(names) if is_boolean(name)] if values.dtype == object else []
+    if booleans and infer_dtype(values) != "boolean":
+        for code in booleans:
             names[code] = numbers_for_booleans(np.asarray(values)[codes == code].tolist())[0]
     return codes, names
 

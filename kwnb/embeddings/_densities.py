@@ -138,9 +138,8 @@ class _Components(NamedTuple):
 
     def spill(self, box: Box) -> Floats:
         """Return the mass below each lower bound and above each upper one, in shape (2, d)."""
-        return np.asarray(
-            self.weights @ ndtr(np.array([box.low - self.means, self.means - box.high]) / self.deviations)
-        )
+        offsets = np.array([box.low - self.means, self.means - box.high])
+        return np.asarray(self.weights @ ndtr(offsets / self.deviations))
 
 
 def _even_sample(mixture: _Components, n: int) -> Floats:
@@ -227,9 +226,7 @@ def fit_density(table: Table, weights: Floats, bandwidth: Any, known_cov: Floats
 # %% ../../nbs/api/08_embeddings/03_densities.ipynb #765e5c44
 def draw_density(density: Mixture, columns: Names | None, ax: "Axes | None") -> "Axes":
     """Draw a fitted density as a curve in one dimension, or as filled contours in two."""
-    visible = [
-        g for g, weight in zip(density.components, density.weights) if weight > 0.02 * density.weights.max()
-    ]
+    visible = [g for g, w in zip(density.components, density.weights) if w > 0.02 * density.weights.max()]
     centres, margin = np.array([g.mean for g in visible]), 4 * np.sqrt([g.cov.diagonal() for g in visible])
     is_curve = centres.shape[1] == 1
     size = 600 if is_curve else 120

@@ -20,16 +20,10 @@ from kwnb.kernels import RBF, Kernel
 from kwnb.landmarks import nystrom_features, rule_for_features
 
 # %% ../../nbs/api/08_embeddings/13_density_ratio.ipynb #8fcd23e7
-class _Tilt(NamedTuple):
-    """The coefficients a, the penalised loss there, and its Hessian."""
-
-    coefficients: Floats
-    loss: float
-    hessian: Floats
-
-
-def _tilt(features: Floats, offset: Floats, target: Floats, penalties: Floats, a: Floats) -> _Tilt:
-    """Minimise the loss, starting at `a`. The features have a row for each draw."""
+def _tilt(
+    features: Floats, offset: Floats, target: Floats, penalties: Floats, a: Floats
+) -> tuple[Floats, float, Floats]:
+    """Start at `a`, and return the best coefficients, the loss and its Hessian. Each draw is a row."""
 
     def loss(a: Floats) -> float:
         return float(logsumexp(offset + features @ a) - a @ target + penalties @ a**2 / 2)
@@ -44,7 +38,7 @@ def _tilt(features: Floats, offset: Floats, target: Floats, penalties: Floats, a
         while (lower := loss(a - step)) > value:
             step /= 2
         a, value = a - step, lower
-    return _Tilt(a, value, hessian)
+    return a, value, hessian
 
 # %% ../../nbs/api/08_embeddings/13_density_ratio.ipynb #7d6d3b90
 class _Whitening(NamedTuple):

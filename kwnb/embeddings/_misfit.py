@@ -43,6 +43,5 @@ class Neighbourhood(NamedTuple):
         distances, neighbours = KDTree(self.points).query(values, range(1, k + 1))
         surroundings = self.spacings[neighbours].mean(axis=1)
         ratios = self.ratios[(self.surroundings.searchsorted(2 * surroundings) - 1).clip(0)]
-        return np.asarray(
-            distances.mean(axis=1) / np.minimum(self.spacings.max(), ratios * surroundings) / _MARGIN
-        )
+        limits = np.minimum(self.spacings.max(), ratios * surroundings)
+        return np.asarray(distances.mean(axis=1) / limits / _MARGIN)

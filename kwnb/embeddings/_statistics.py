@@ -81,9 +81,8 @@ def _find_clusters(points: Floats) -> list[_Clusters]:
     found = []
     for column, cuts in find_gaps(points).items():
         x = np.sort(points[:, column])
-        means, deviations = np.array(
-            [(part.mean(), part.std()) for part in np.split(x, x.searchsorted(cuts))]
-        ).T
+        parts = np.split(x, x.searchsorted(cuts))
+        means, deviations = np.array([(part.mean(), part.std()) for part in parts]).T
         step = np.median(np.diff(np.unique(x)))  # the scale of a cluster that is one repeated value
         found.append(_Clusters(column, cuts, means, np.maximum(deviations, step)))
     return found

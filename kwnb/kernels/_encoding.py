@@ -29,7 +29,7 @@ from kwnb.kernels._scales import column_ranges
 
 # %% ../../nbs/api/01_kernels/05_encoding.ipynb #cbc2133f
 Knots: TypeAlias = tuple[tuple[float, float], ...]  # increasing (value, score) pairs
-MAX_KNOTS = 25  # so that they are about a fifth of a unit of score apart
+MAX_KNOTS = 25  # for a thousand rows, they are then about a fifth of a unit of score apart
 N_BEYOND = 4  # values past each end knot
 
 

@@ -202,9 +202,9 @@ def fit_table_kernel(
     return TableKernel(median_gamma(subsample, check_scales=False) if varies else 0.5, encoding), ranks
 
 # %% ../../nbs/api/01_kernels/06_table_kernel.ipynb #8461613c
-def encoded_table(kernel: Kernel, table: Table, name: str = "X") -> Table:
+def encoded_table(kernel: Kernel, table: Table) -> Table:
     """Return the points that the kernel's inner kernel takes."""
-    return kernel._encoded(Sample.from_table(table), name).table if kernel._takes_tables else table
+    return kernel._encoded(Sample.from_table(table), "X").table if kernel._takes_tables else table
 
 
 def encoded_queries(kernel: Kernel, X: Any, like: Table) -> Points:
