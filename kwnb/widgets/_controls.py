@@ -7,12 +7,14 @@ __all__ = []
 
 # %% ../../nbs/api/12_widgets/02_controls.ipynb #cf26faf5
 import math
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
+from typing import Any, cast
 
 import ipywidgets
 import numpy as np
+import pandas as pd
 import traitlets
 
 from kwnb._support import Floats, short_names
@@ -29,7 +31,7 @@ def html_label(label: str) -> str:
 
 def label_options(label: str, option_length: int = 0) -> dict[str, Any]:
     """Return the ipywidgets keywords that label a control and set its width."""
-    width = PIXELS_PER_LETTER * (max(len(label), 16) + max(option_length, 32)) + 40
+    width = PIXELS_PER_LETTER * (max(len(label), 16) + max(option_length, 36)) + 40
     return {
         "description": html_label(label),
         "description_allow_html": True,
@@ -47,68 +49,89 @@ def menu(label: str, options: Iterable[Any], index: int = 0) -> Any:
         options=list(zip(names, values)), index=index, **label_options(label, max(map(len, names)))
     )
 
-# %% ../../nbs/api/12_widgets/02_controls.ipynb #1cedb4ee
-def slider(label: str, value: float, low: float, high: float, step: float | None = None) -> Any:
-    """Make a linear slider.
+# %% ../../nbs/api/12_widgets/02_controls.ipynb #7c03d62a
+def _typed_number(typed: str, low: float, high: float) -> float:
+    """Read a number, and clip it to this range. Text that is no number gives NaN."""
+    typed = re.sub(r"[\s']", "", typed).replace("−", "-")
+    readings = [typed.replace(",", ".")]
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", typed):
+        readings.insert(0, typed.replace(",", ""))
+    elif re.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+,\d*", typed):
+        readings = [typed.replace(".", "").replace(",", ".")]
+    values = pd.to_numeric(pd.Series(readings), errors="coerce")
+    return float(np.clip(values[values.between(low, high).idxmax()], low, high))
 
-    Without a step, its readout resolves a hundredth of the range, and has at least the four significant
-    digits that the numbers under the pictures have.
-    """
-    needed = math.ceil(math.log10(100 * max(abs(low), abs(high)) / (high - low))) + 1
-    digits = ".2f" if step and step < 1 else ".0f" if step else f".{max(needed, 4)}g"
-    return ipywidgets.FloatSlider(
-        value, min=low, max=high, step=step, readout_format=digits, **label_options(label)
-    )
+# %% ../../nbs/api/12_widgets/02_controls.ipynb #22d7adf5
+class Slider(ipywidgets.ValueWidget):  # type: ignore[misc]
+    """What all the sliders share: a text box that shows and sets the value. Display the slider's `box`."""
 
-
-def log_slider(label: str, centre: float, decades: float) -> Any:
-    """Make a logarithmic slider that extends this many powers of 10 on each side of `centre`."""
-    return log_slider_between(label, centre, centre / 10**decades, centre * 10**decades)
-
-
-def log_slider_between(label: str, value: float, low: float, high: float) -> Any:
-    ends = {"min": math.log10(low), "max": math.log10(high)}
-    return ipywidgets.FloatLogSlider(value, step=None, readout_format=".4g", **ends, **label_options(label))
-
-
-def log_grid(control: Any, size: int) -> Floats:
-    """Return log-spaced values that cover the range of a logarithmic slider."""
-    return np.asarray(np.logspace(control.min, control.max, size))
-
-# %% ../../nbs/api/12_widgets/02_controls.ipynb #a22c7524
-def _with_companion(control: Any, companion: Any) -> Any:
-    """Put a small widget to the right of a control, inside the width that the control had."""
-    box = ipywidgets.HBox([control, companion], layout={"width": control.layout.width, "max_width": "98%"})
-    control.layout.width, control.layout.flex, companion.layout.flex = "auto", "1", "none"
-    return box
-
-
-class SteppedSlider(ipywidgets.SelectionSlider):  # type: ignore[misc]
-    """A slider that stops only at these positive values. Display its `box`."""
-
-    value: float
-
-    def __init__(self, label: str, values: Sequence[float], index: int) -> None:
-        options = [(str(value) if isinstance(value, int) else f"{value:.4g}", value) for value in values]
-        super().__init__(options=options, index=index, readout=False, **label_options(label))
-        self.stops = values
-        self.typed = ipywidgets.Text(self.label, continuous_update=False, layout={"width": "84px"})
-        self.box = _with_companion(self, self.typed)
+    def __init__(self, label: str, **options: Any) -> None:
+        super().__init__(readout=False, **options, **label_options(label))
+        self.typed = ipywidgets.Text(self._shown(), continuous_update=False)
+        self.typed.layout.width, self.typed.layout.flex = "84px", "none"
+        self.box = ipywidgets.HBox([self, self.typed], layout=label_options(label)["layout"])
+        self.layout.width, self.layout.flex = "auto", "1"
         self.typed.observe(self._read_typed, "value")
-        self.observe(lambda change: self.typed.set_trait("value", self.label), "label")
+        self.observe(lambda change: self.typed.set_trait("value", self._shown()), "value")
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.min, self.max
 
     def nearest(self, value: float) -> float:
-        value = min(max(value, min(self.stops)), max(self.stops))
-        return min(self.stops, key=lambda stop: abs(math.log(stop / value)))
+        """Return the nearest value at which the slider can stop, given one within its ends."""
+        return value
+
+    def _shown(self) -> str:
+        low, high = self.ends
+        digits = max(4, math.ceil(math.log10(100 * max(abs(low), abs(high)) / (high - low))) + 1)
+        rounded = self.value if isinstance(self.value, int) else float(f"{self.value:.{digits}g}")
+        return f"{rounded:.{max(digits, 8)}g}"  # so that 20000 is not written as 2e+04
 
     def _read_typed(self, change: Any) -> None:
-        try:
-            value = float(change.new.replace(",", "" if isinstance(self.value, int) else "."))
-        except ValueError:
-            value = math.nan
-        if not math.isnan(value):
+        if change.new != self._shown() and not math.isnan(value := _typed_number(change.new, *self.ends)):
             self.value = self.nearest(value)
-        self.typed.value = self.label
+        self.typed.value = self._shown()
+
+# %% ../../nbs/api/12_widgets/02_controls.ipynb #1cedb4ee
+class LinearSlider(Slider, ipywidgets.FloatSlider):  # type: ignore[misc]
+    def __init__(self, label: str, value: float, low: float, high: float, step: float | None = None) -> None:
+        super().__init__(label, value=value, min=low, max=high, step=step)
+
+
+class LogSlider(Slider, ipywidgets.FloatLogSlider):  # type: ignore[misc]
+    def __init__(self, label: str, value: float, low: float, high: float) -> None:
+        super().__init__(label, value=value, min=math.log10(low), max=math.log10(high), step=None)
+
+    @classmethod
+    def around(cls, label: str, centre: float, decades: float) -> "LogSlider":
+        """Make a slider that extends this many powers of 10 on each side of `centre`."""
+        return cls(label, centre, centre / 10**decades, centre * 10**decades)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return 10**self.min, 10**self.max
+
+# %% ../../nbs/api/12_widgets/02_controls.ipynb #a22c7524
+class ArcsinhSlider(LinearSlider):
+    def __init__(self, label: str, value: float, low: float, high: float, width: float) -> None:
+        super().__init__(label, value, low, high)
+        self.handle = LinearSlider(label, *np.arcsinh(np.array([value, low, high]) / width))
+        self.box.children = self.handle, self.typed
+        conversions = (lambda x: math.asinh(x / width), lambda position: width * math.sinh(position))
+        traitlets.link((self, "value"), (self.handle, "value"), conversions)
+
+# %% ../../nbs/api/12_widgets/02_controls.ipynb #e99b517f
+class SteppedSlider(Slider, ipywidgets.SelectionSlider):  # type: ignore[misc]
+    def __init__(self, label: str, stops: Sequence[float], index: int) -> None:
+        super().__init__(label, options=stops, index=index)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return min(self.options), max(self.options)
+
+    def nearest(self, value: float) -> float:
+        return cast(float, min(self.options, key=lambda stop: abs(math.log(stop / value))))
 
 # %% ../../nbs/api/12_widgets/02_controls.ipynb #8f545cba
 def with_weight(weights: Floats, index: int, weight: float) -> Floats:
@@ -118,19 +141,20 @@ def with_weight(weights: Floats, index: int, weight: float) -> Floats:
     return np.asarray(np.insert((1 - weight) * rest, index, weight))
 
 
-class _WeightSlider(ipywidgets.FloatSlider):  # type: ignore[misc]
-    """A slider for the weight of one selected component of a mixture. Display its `box`."""
+class _WeightSlider(LinearSlider):
+    """A slider for the weight of one selected component of a mixture."""
 
     kept: Any = traitlets.Tuple()  # all the weights, as they were when this component was selected
 
     def __init__(self, label: str, weights: Floats) -> None:
-        super().__init__(weights[0], min=0, max=1, step=None, readout_format=".4g", **label_options(label))
-        self._own, self._index, self.kept = weights, 0, tuple(weights)
+        super().__init__(label, weights[0], 0, 1)
+        layout = {"width": "56px", "flex": "none"}
         self.reset = ipywidgets.Button(
-            description="reset", tooltip="Restore the original weights", layout={"width": "56px"}
+            description="reset", tooltip="Restore the original weights", layout=layout
         )
-        self.reset.on_click(lambda button: self._start_from(tuple(self._own)))
-        self.box = _with_companion(self, self.reset)
+        self.reset.on_click(lambda button: self._start_from(tuple(weights)))
+        self.box.children += (self.reset,)
+        self._own, self._index, self.kept = weights, 0, tuple(weights)
 
     @property
     def weights(self) -> tuple[float, ...]:

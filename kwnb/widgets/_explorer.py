@@ -22,7 +22,7 @@ from IPython.display import display
 from kwnb._inputs import choice, number
 from kwnb._support import Floats, card
 from kwnb.distances import Transport, mmd
-from kwnb.widgets._controls import SteppedSlider
+from kwnb.widgets._controls import Slider
 from kwnb.widgets._panels import (
     DOTS_PER_INCH,
     SCREEN_PIXELS_PER_INCH,
@@ -102,16 +102,19 @@ def _still_picture(pixels: Any, name: str) -> tuple[dict[str, Any], dict[str, An
     html = (
         f'<div class="{name}"><style>{dead_widget} {{ display: none }}</style>'
         f'<img alt="An explorer" width="{width}" src="data:image/png;base64,{picture}">'
-        "<br><small>A still picture. Run this cell to get the controls.</small></div>"
+        "<br><small>A still picture. For the controls, choose Run ▸ Run All Cells.</small></div>"
     )
     return {"text/html": html, "image/png": picture}, {"image/png": {"width": width}}
 
 # %% ../../nbs/api/12_widgets/03_explorer.ipynb #12b0ce37
 MAX_TABLE_ROWS = 200
-# The class kwnb-cells marks the invisible buttons that make a heat map clickable.
+# The class kwnb-cells marks the invisible buttons that make a heat map clickable. Their text is hidden too.
 LIVE_CSS = """
+.kwnb-live .kwnb-clickable { position: relative; overflow: visible }
+.kwnb-live .kwnb-cells { position: absolute; margin: 0; overflow: hidden }
 .kwnb-cells > div, .kwnb-cells > div > div { display: flex; width: 100%; height: 100%; margin: 0 }
-.kwnb-cells button.widget-toggle-button { flex: 1; height: 100%; margin: 0; padding: 0; width: 0; opacity: 0 }
+.kwnb-cells button.widget-toggle-button { flex: 1; height: 100%; margin: 0; padding: 0; width: 0 }
+.kwnb-cells button.widget-toggle-button { font-size: 0; opacity: 0 }
 .kwnb-cells button.widget-toggle-button:hover { opacity: 0.6 }
 .kwnb-failed img { visibility: hidden }
 .kwnb-live table { border-collapse: collapse; line-height: 1.5 }
@@ -128,26 +131,46 @@ def _alert_html(message: Exception, colour: str) -> str:
 
 def _checked(control: Any, value: Any, name: str) -> Any:
     """Return the value to give a control, or raise an error if it is out of range. A slider would clip it."""
-    if isinstance(control, SteppedSlider):
-        return control.nearest(number(value, name, min(control.stops), max(control.stops)))
-    if isinstance(control, ipywidgets.FloatLogSlider):
-        low, high = control.base**control.min, control.base**control.max
-        number(value, name, low * (1 - 1e-12), high * (1 + 1e-12))  # the ends are stored as logarithms
-    elif isinstance(control, ipywidgets.FloatSlider):
-        number(value, name, control.min, control.max)
-    else:
-        choice(value, name, [option for _, option in control.options])
+    if isinstance(control, Slider):
+        low, high = control.ends
+        slack = 1e-12 * isinstance(control, ipywidgets.FloatLogSlider)  # its ends are stored as logarithms
+        return control.nearest(number(value, name, low * (1 - slack), high * (1 + slack)))
+    choice(value, name, [option for _, option in control.options])
     return value
 
 # %% ../../nbs/api/12_widgets/03_explorer.ipynb #b7b3eec0
 def _arranged(controls: Mapping[str, Any], panels: Sequence[Panel]) -> list[Any]:
     """Return a box of the shared controls, and a box of the pictures with their own."""
-    shown = {name: getattr(control, "box", control) for name, control in controls.items()}
-    columns = [ipywidgets.VBox([panel.widget, *map(shown.pop, panel.controls)]) for panel in panels]
+    shown = {name: getattr(c, "box", c) for name, c in controls.items() if c.layout.display != "none"}
+    columns = []
+    for panel in panels:
+        panel.column.width = "33%" if len(panels) == 3 else "50%"
+        columns.append(ipywidgets.VBox([panel.widget, *map(shown.pop, panel.controls)], layout=panel.column))
     wrapping = {"flex_flow": "row wrap", "align_items": "flex-start"}
     return [ipywidgets.Box(children, layout=wrapping) for children in (list(shown.values()), columns)]
 
 # %% ../../nbs/api/12_widgets/03_explorer.ipynb #9f0a09db
+def _redraw(panels: Sequence[Panel], values: Mapping[str, Any]) -> list[Exception]:
+    """Bring the panels up to date, and return their warnings."""
+    with panel_style():
+        for panel in panels:
+            panel.update(values)
+    return [
+        note for panel in panels for layer in (panel.background, panel.foreground) for note in layer.messages
+    ]
+
+
+def _facts_and_card(
+    title: str, facts_at: Callable[..., Any], table_at: Callable[..., Any], settings: Settings
+) -> tuple[dict[str, Any], str, Sequence[Exception]]:
+    """Return the numbers, their HTML and their warnings. If there is no answer, the reason is the warning."""
+    try:
+        (facts, table), warned = record_warnings(lambda: (facts_at(settings), table_at(settings)))
+    except NoAnswer as reason:
+        return {}, "", [reason]
+    return facts, card(title, facts, table, rows=MAX_TABLE_ROWS), warned
+
+# %% ../../nbs/api/12_widgets/03_explorer.ipynb #83ac32a8
 class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     """An interactive widget of controls, pictures and numbers. Create one with an `explore_` function.
 
@@ -188,7 +211,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         self._title, self._panels, self._compute_facts, self._compute_table = title, panels, facts, _table
         self._numbers, self._messages = ipywidgets.HTML(), ipywidgets.HTML()
         style = ipywidgets.HTML(layout={"display": "none"})
-        super().__init__([style, *_arranged(controls, panels), self._numbers, self._messages])
+        super().__init__([style, *_arranged(controls, panels), self._messages, self._numbers])
         style.value = f"<style>{LIVE_CSS}.kwnb-still-{self.model_id} {{ display: none }}</style>"
         self.add_class("kwnb-live")
         self._update()
@@ -214,25 +237,15 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         """Return each control's value. For a weight slider, that is the whole vector of weights."""
         return {name: getattr(control, "weights", control.value) for name, control in self.controls.items()}
 
-    def _facts_and_card(self, settings: Settings) -> tuple[dict[str, Any], str]:
-        facts, table = self._compute_facts(settings), self._compute_table(settings)
-        return facts, card(self._title, facts, table, rows=MAX_TABLE_ROWS)
-
     def _update(self, change: object = None) -> None:
         if self._paused:
             return
         values = self._values()
-        messages: list[Exception] = []
         try:
-            try:
-                (self.facts, numbers), warned = record_warnings(self._facts_and_card, Settings(values))
-                messages += warned
-            except NoAnswer as reason:
-                self.facts, numbers, messages = {}, "", [reason]
-            with panel_style():
-                for panel in self._panels:
-                    panel.update(values)
-                    messages += [*panel.background.messages, *panel.foreground.messages]
+            self.facts, numbers, warned = _facts_and_card(
+                self._title, self._compute_facts, self._compute_table, Settings(values)
+            )
+            messages = [*warned, *_redraw(self._panels, values)]
         except Exception as error:
             self.facts, self._numbers.value = {}, ""
             self.add_class("kwnb-failed")

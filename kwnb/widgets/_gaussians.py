@@ -18,7 +18,7 @@ from kwnb.barycenters import barycenter
 from kwnb.distances import distance, mmd, sinkhorn_divergence, transport
 from kwnb.gaussians import Gaussian, GaussianCoupling, coordinates_of
 from kwnb.mixtures import Mixture, comparable_mixtures
-from kwnb.widgets._controls import log_grid, log_slider, slider
+from kwnb.widgets._controls import LinearSlider, LogSlider
 from kwnb.widgets._explorer import Explorer, cached, shown_distance
 from kwnb.widgets._panels import (
     Panel,
@@ -82,7 +82,7 @@ def _geodesic_panel(a: Gaussian, b: Gaussian, view: View, path: Any) -> Panel:
         radius = 2 * MAX_STRETCH * np.sqrt(max(np.linalg.norm(g.cov, 2) for g in (a, b)))
         offset = radius * np.linalg.pinv(projection.axes).sum(axis=0)
         corners = [g.mean + side * offset for g in (a, b) for side in (-1, 1)]
-        projection.set_up_axes(ax, np.array(corners), "The geodesic")
+        projection.set_up_axes(ax, [np.array(corners)], "The geodesic")
         ends = {"a": line_style(COLOUR_A), "b": line_style(COLOUR_B)}
         legend(ax, ends | {"at t": line_style(COLOUR_BETWEEN, linewidth=3)}, 3)
 
@@ -153,11 +153,14 @@ def explore_gaussians(a: Gaussian, b: Gaussian) -> Explorer:
     """
     a, b, view = _read_gaussians(a, b)
     projection = view.default
-    controls = {"t": slider("t", 0.5, 0, 1, 0.01), "separation": slider("separation", 1, 0, 1, 0.01)}
+    controls = {
+        "t": LinearSlider("t", 0.5, 0, 1, 0.01),
+        "separation": LinearSlider("separation", 1, 0, 1, 0.01),
+    }
     for side in "ab":
-        controls[f"stretch_{side}"] = slider(f"stretch {side}", 1, 0, MAX_STRETCH, 0.05)
+        controls[f"stretch_{side}"] = LinearSlider(f"stretch {side}", 1, 0, MAX_STRETCH, 0.05)
         if not projection.is_1d:
-            controls[f"turn_{side}"] = slider(f"turn {side} (degrees)", 0, -90, 90, 5)
+            controls[f"turn_{side}"] = LinearSlider(f"turn {side} (degrees)", 0, -90, 90, 5)
 
     @cached
     def point(t: float, separation: float, *changes: tuple[float, float]) -> Gaussian:
@@ -319,7 +322,7 @@ def explore_entropy(a: Gaussian, b: Gaussian) -> Explorer:
     view.keep_one_direction()
     if not (variance := float((a.cov + b.cov).diagonal().mean() / 2)):
         raise ValueError("a and b are both single points, which ε does not affect. Give one a variance.")
-    epsilon = log_slider("ε", variance / 2, 2.5)
+    epsilon = LogSlider.around("ε", variance / 2, 2.5)
     divergence = cached(lambda value: sinkhorn_divergence(a, b, epsilon=value))
     barycenter_at = cached(lambda value, debiased: barycenter([a, b], epsilon=value, debiased=debiased))
 
@@ -333,7 +336,7 @@ def explore_entropy(a: Gaussian, b: Gaussian) -> Explorer:
 
     panels = [
         _coupling_panel(a, b, view),
-        _divergence_panel(a, b, log_grid(epsilon, 31), divergence),
+        _divergence_panel(a, b, np.geomspace(*epsilon.ends, 31), divergence),
         _barycenter_panel(a, b, view, barycenter_at),
     ]
     return Explorer("Entropic transport", {"epsilon": epsilon} | view.controls, panels, facts)

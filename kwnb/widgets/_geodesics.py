@@ -17,7 +17,7 @@ from kwnb._support import GREY, Floats
 from kwnb.distances import Transport, transport
 from kwnb.gaussians import Gaussian, coordinates_of
 from kwnb.mixtures import Mixture
-from kwnb.widgets._controls import chosen_weights, slider, weight_controls
+from kwnb.widgets._controls import LinearSlider, chosen_weights, weight_controls
 from kwnb.widgets._explorer import Explorer, cached, plan_table
 from kwnb.widgets._panels import Panel, Settings, area_style, caption, legend, line_style
 from kwnb.widgets._plots import COLOUR_A, COLOUR_B, COLOUR_BETWEEN, set_up_density_axes
@@ -123,7 +123,9 @@ def explore_geodesics(a: Gaussian | Mixture, b: Gaussian | Mixture) -> Explorer:
     grid = np.union1d(_support_grid(start.a, 4, 120), _support_grid(start.b, 4, 120))
     grid = np.union1d(grid, np.linspace(grid[0], grid[-1], 500))
     controls = (
-        weight_controls("a", start.a) | weight_controls("b", start.b) | {"t": slider("t", 0.5, 0, 1, 0.01)}
+        weight_controls("a", start.a)
+        | weight_controls("b", start.b)
+        | {"t": LinearSlider("t", 0.5, 0, 1, 0.01)}
     )
     reweighted, quantiles = cached(start.with_weights), cached(lambda r: _Quantiles.of(r.a, r.b))
 

@@ -20,7 +20,7 @@ from kwnb.distances import Transport, transport
 from kwnb.gaussians import Gaussian
 from kwnb.kernels import RBF, Kernel, Laplace, Linear, Matern, Polynomial, TableKernel, prepared, takes_tables
 from kwnb.mixtures import mixture_of
-from kwnb.widgets._controls import SteppedSlider, html_label, log_slider, menu
+from kwnb.widgets._controls import LogSlider, SteppedSlider, html_label, menu
 from kwnb.widgets._explorer import Explorer, cached, distance_facts, shown_distance, shown_mmd
 from kwnb.widgets._panels import (
     Panel,
@@ -88,7 +88,7 @@ def read_encoded(
 def gamma_slider(kernel: Any, decades: float) -> Any:
     """Make a slider for γ that is centred on this kernel."""
     check_rbf(kernel)
-    return log_slider("γ", kernel.gamma, decades)
+    return LogSlider.around("γ", kernel.gamma, decades)
 
 
 def transport_samples(samples: tuple[Sample, Sample], kernel: Kernel, tol: float | None = None) -> Transport:
@@ -123,13 +123,21 @@ def _most_different_columns(X: Floats, Y: Floats) -> list[int]:
     return [int(k) for k in np.argsort(-abs(first - second).mean(axis=0), kind="stable")[:2]]
 
 # %% ../../nbs/api/12_widgets/06_kernels.ipynb #fc3ac3c3
+def _centred_witness(result: Transport, samples: list[Floats]) -> Callable[[Floats], Floats]:
+    def witness(X: Floats) -> Floats:
+        return np.asarray(result.a.mean_function(X) - result.b.mean_function(X))
+
+    midway = np.mean([witness(thin(points)).mean() for points in samples])
+    return lambda X: (witness(X) - midway) * (shown_mmd(result) > 0)
+
+# %% ../../nbs/api/12_widgets/06_kernels.ipynb #040d858f
 def _witness_panel(points: list[Floats], view: View, result_at: Callable[[Settings], Transport]) -> Panel:
     on_grid = points[0].shape[1] == 2
     fills = (COLOUR_A, COLOUR_B) if on_grid else ("white", "white")
     styles = [marker_style(fill, marker=marker, mec="black", mew=0.3) for fill, marker in zip(fills, MARKERS)]
 
     def background(ax: Axes, settings: Settings) -> None:
-        view.at(settings).set_up_axes(ax, np.vstack(points), "What the kernel sees")
+        view.at(settings).set_up_axes(ax, points, "What the kernel sees")
         areas = {
             "more like a": area_style(DIVERGING_CMAP(0.8)),
             "more like b": area_style(DIVERGING_CMAP(0.2)),
@@ -138,17 +146,11 @@ def _witness_panel(points: list[Floats], view: View, result_at: Callable[[Settin
 
     def foreground(ax: Axes, settings: Settings) -> None:
         result, projection = result_at(settings), view.at(settings)
-
-        def witness(X: Any) -> Any:
-            first, second = result.a.mean_function(X), result.b.mean_function(X)
-            significant = abs(first - second) > 1e-13 * abs(np.r_[first, second]).max()
-            return np.where(significant & (shown_mmd(result) > 0), first - second, 0)
-
-        top = max(map(abs, draw_function(ax, projection, witness, points, DIVERGING_CMAP)))
+        draw_function(ax, projection, _centred_witness(result, points), points, DIVERGING_CMAP)
         for row in range(2 * on_grid):
             projection.scatter(ax, points[row], row, **styles[row], ms=3.3)
         equal = "no shading: the means agree under this kernel"
-        caption(ax, f"mean functions differ by up to {top:.2g}" if top else equal)
+        caption(ax, f"the means differ by MMD = {shown_mmd(result):.3g}" if shown_mmd(result) else equal)
 
     return Panel(background, foreground)
 

@@ -20,7 +20,13 @@ from kwnb._support import GREY, Floats, Indices, colour, short_names, text, text
 from kwnb.distances import Transport
 from kwnb.kernels import RBF, TableKernel
 from kwnb.mixtures import Mixture
-from kwnb.widgets._controls import chosen_weights, menu, slider, weight_controls, with_weight
+from kwnb.widgets._controls import (
+    LinearSlider,
+    chosen_weights,
+    menu,
+    weight_controls,
+    with_weight,
+)
 from kwnb.widgets._explorer import Explorer, cached, distance_facts, drop_rounding, plan_table, shown_distance
 from kwnb.widgets._kernels import gamma_slider, read_encoded, transport_samples
 from kwnb.widgets._panels import (
@@ -119,9 +125,7 @@ def _populations_panel(sides: Sides, view: View) -> Panel:
 
     def background(ax: Axes, settings: Settings) -> None:
         projection = view.at(settings)
-        projection.set_up_axes(
-            ax, np.vstack([population.points for population in populations]), "The populations"
-        )
+        projection.set_up_axes(ax, [population.points for population in populations], "The populations", rows)
         for row, population, marker in zip(rows, populations, markers):
             fill = {"mfc": "none", "mew": 0.6, "ms": 3.5} if row else {}
             projection.scatter(
@@ -170,7 +174,7 @@ def _plan_panel(sides: Sides, result_at: Callable[[Settings], Transport]) -> Pan
 # %% ../../nbs/api/12_widgets/07_mixtures.ipynb #ca0e1d49
 def _geodesic_panel(points: list[Floats], view: View, between: Callable[[Settings], Mixture]) -> Panel:
     def background(ax: Axes, settings: Settings) -> None:
-        view.at(settings).set_up_axes(ax, np.vstack(points), "The geodesic in feature space")
+        view.at(settings).set_up_axes(ax, points, "The geodesic in feature space")
         colormap_legend(ax, SEQUENTIAL_CMAP)
 
     def foreground(ax: Axes, settings: Settings) -> None:
@@ -237,7 +241,7 @@ def explore_mixtures(
     controls = weight_controls("a", start.a) | weight_controls("b", start.b)
     controls |= {
         "gamma": gamma,
-        "t": slider("t", 0.5, 0, 1, 0.01),
+        "t": LinearSlider("t", 0.5, 0, 1, 0.01),
         "show": menu("function", ["mean", "variance"]),
         **view.controls,
     }
@@ -355,7 +359,7 @@ def explore_weights(
         return transport_samples((_subsample(first, fraction), _subsample(second, fraction)), RBF(value))
 
     start = record_warnings(solve, gamma.value, 1.0)[0]
-    controls = {"gamma": gamma, "share": slider("share of points", 1, 0.05, 1, 0.05)}
+    controls = {"gamma": gamma, "share": LinearSlider("share of points", 1, 0.05, 1, 0.05)}
     for side, name, mixture in (("a", "labels_x", start.a), ("b", "labels_y", start.b)):
         if len(mixture.names) < 2:
             raise ValueError(

@@ -170,13 +170,12 @@ RC_PARAMS = {
 
 
 def panel_style() -> AbstractContextManager[None]:
-    """Return a context in which Matplotlib uses the panels' style and not the user's."""
-    return matplotlib.style.context(["default", RC_PARAMS])
-
-
-def _css_pixels(*inches: float) -> str:
-    """Convert lengths in inches to a CSS value."""
-    return " ".join(f"{length * SCREEN_PIXELS_PER_INCH:.0f}px" for length in inches)
+    """Return a context in which Matplotlib uses the panels' style, with the user's fonts."""
+    fonts: dict[Any, Any] = dict(
+        matplotlib.rcParams.find_all(r"^font\.(serif|sans-serif|cursive|fantasy|monospace)")
+    )
+    fonts["font.family"] = [*matplotlib.rcParams["font.family"], "DejaVu Sans"]
+    return matplotlib.style.context(["default", RC_PARAMS, fonts])
 
 
 def encode_png(pixels: NDArray[np.uint8]) -> bytes:
@@ -197,6 +196,31 @@ def _margins(ax: Axes) -> tuple[float, float, float]:
     return right, bottom, left
 
 # %% ../../nbs/api/12_widgets/01_panels.ipynb #7b8afc36
+MAX_SHRINK = 1.5
+
+
+def _fit_to_window(layout: Any, inches: float) -> None:
+    layout.max_width = f"{inches * SCREEN_PIXELS_PER_INCH:.0f}px"
+    layout.min_width = f"min(100%, {(inches - MAX_SHRINK) * SCREEN_PIXELS_PER_INCH:.0f}px)"
+
+
+def _cover_axes(layout: Any, ax: Axes) -> None:
+    fractions = ax.get_position().bounds
+    layout.left, layout.bottom, layout.width, layout.height = (f"{part:.3%}" for part in fractions)
+
+# %% ../../nbs/api/12_widgets/01_panels.ipynb #44005460
+@contextmanager
+def _painted_over(ax: Axes) -> Iterator[None]:
+    before = set(ax.get_children())
+    try:
+        yield
+    finally:
+        added = [artist for artist in ax.get_children() if artist not in before]
+        for artist in sorted(added, key=lambda artist: artist.zorder):
+            ax.draw_artist(artist)
+            artist.remove()
+
+# %% ../../nbs/api/12_widgets/01_panels.ipynb #0f221445
 class Panel:
     """One set of axes, rendered into an image widget.
 
@@ -215,9 +239,10 @@ class Panel:
         with panel_style():
             self.ax = Figure(dpi=DOTS_PER_INCH).add_axes((0, 0, 1, 1))
         self.canvas: Any = FigureCanvasAgg(cast(Figure, self.ax.figure))
-        self.image = ipywidgets.Image(format="png", layout={"margin": "0", "object_fit": "contain"})
+        self.image = ipywidgets.Image(format="png", layout={"margin": "0", "width": "100%"})
         self.widget = self.image
-        self.overlay = ipywidgets.Layout()  # positions a box exactly over the axes, to catch clicks
+        self.column = ipywidgets.Layout()  # of the box that holds the picture and its own controls
+        self.overlay = ipywidgets.Layout()  # of a box exactly over the axes, to catch clicks
         self._set_margins(*MIN_MARGINS)
 
     @property
@@ -237,9 +262,8 @@ class Panel:
         width, height = left + self.size[0] + right, bottom + self.size[1] + TOP_MARGIN
         self.canvas.figure.set_size_inches(width + 1e-6, height + 1e-6)  # the canvas rounds down
         self.ax.set_position((left / width, bottom / height, self.size[0] / width, self.size[1] / height))
-        self.image.layout.width = _css_pixels(width)
-        self.overlay.height = _css_pixels(height)
-        self.overlay.padding = _css_pixels(TOP_MARGIN, right, bottom, left)
+        _fit_to_window(self.column, width)
+        _cover_axes(self.overlay, self.ax)
 
     def _draw_background(self, values: Mapping[str, Any]) -> None:
         self.ax.clear()
@@ -252,12 +276,6 @@ class Panel:
         self._background_pixels = self.canvas.copy_from_bbox(self.canvas.figure.bbox)
 
     def _draw_foreground(self, values: Mapping[str, Any]) -> None:
-        before = set(self.ax.get_children())
-        try:
+        self.canvas.restore_region(self._background_pixels)
+        with _painted_over(self.ax):
             self.foreground.run(self.ax, values)
-        finally:
-            added = [artist for artist in self.ax.get_children() if artist not in before]
-            self.canvas.restore_region(self._background_pixels)
-            for artist in sorted(added, key=lambda artist: artist.zorder):
-                self.ax.draw_artist(artist)
-                artist.remove()

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/api/12_widgets/04_plots.ipynb #14c814d8
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -38,6 +39,25 @@ def thin(points: Floats) -> Floats:
     return points[:: (len(points) - 1) // MAX_POINTS + 1]
 
 # %% ../../nbs/api/12_widgets/04_plots.ipynb #a5616266
+def _without_outliers(points: Floats) -> Floats:
+    trimmed = math.ceil(0.01 * len(points)) if len(points) >= 10 else 0  # fewer cannot show an outlier
+    low, high = np.sort(points, axis=0)[[trimmed, -1 - trimmed]]
+    margin = np.where(high > low, 3 * (high - low), np.inf)
+    return points.compress(((points >= low - margin) & (points <= high + margin)).all(axis=1), axis=0)
+
+
+def _within_axes(ax: Axes, points: Floats) -> Floats:
+    """Move points to the nearest place within the limits of the axes."""
+    return np.asarray(points.clip(*np.sort([ax.get_xlim(), ax.get_ylim()]).T))
+
+
+def _mark_outliers(ax: Axes, points: Floats) -> None:
+    at_edge = _within_axes(ax, points)
+    if (outside := (at_edge != points).any(axis=1)).any():
+        ax.plot(*thin(at_edge[outside]).T, "kx", markersize=5, clip_on=False, zorder=3)
+        ax.set_xlabel(f"{ax.get_xlabel()}\n×: {outside.sum():,} beyond the edge")
+
+# %% ../../nbs/api/12_widgets/04_plots.ipynb #4b41910f
 @dataclass(frozen=True, eq=False)
 class Projection:
     """A linear projection onto one or two labelled directions."""
@@ -55,9 +75,12 @@ class Projection:
         projected = (points - self.origin) @ self.axes
         return np.column_stack([projected, np.broadcast_to(row, len(projected))]) if self.is_1d else projected
 
-    def set_up_axes(self, ax: Axes, points: Floats, title: str) -> None:
-        """Label the axes and fit their limits to the points, at one scale unless that would squash them."""
-        projected, shape = self(points), np.array([WIDTH, HEIGHT])
+    def set_up_axes(
+        self, ax: Axes, groups: Sequence[Floats], title: str, rows: Sequence[int] = (0, 1)
+    ) -> None:
+        """Label the axes and fit their limits to the groups, at one scale unless that would squash them."""
+        projected = np.vstack([_without_outliers(self(points)) for points in groups])
+        shape = np.array([WIDTH, HEIGHT])
         centre = (projected.max(axis=0) + projected.min(axis=0)) / 2
         scales = np.ptp(projected, axis=0) / shape
         same_scale = scales.max() <= 5 * scales.min() or not scales.all()
@@ -68,6 +91,7 @@ class Projection:
         if self.is_1d:
             ax.set_yticks([0, 1], ["a", "b"])
         ax.locator_params(axis="x", nbins=5)
+        _mark_outliers(ax, np.vstack([self(points, row) for points, row in zip(groups, rows)]))
 
     def positions(self, points: Floats, row: float) -> Floats:
         """Return where to draw a thinned sample. A strip plot is jittered by a golden-ratio sequence."""
@@ -175,20 +199,22 @@ def draw_function(
     cmap: Colormap,
 ) -> tuple[float, float]:
     """Draw a function of the points as colour, and return its minimum and maximum."""
-    on_grid, extent = len(projection.origin) == 2, (*ax.get_xlim(), *ax.get_ylim())
-    if on_grid:
+    if len(projection.origin) == 2:
+        extent = *ax.get_xlim(), *ax.get_ylim()
         x, y = np.meshgrid(np.linspace(*extent[:2], 97)[1::2], np.linspace(*extent[2:], 81)[1::2])
         values = function(np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)
-    else:
-        values = function(np.vstack([thin(points) for points in samples]))
-    rgba = cmap(_normalise(values, cmap is DIVERGING_CMAP), bytes=True)
-    if on_grid:
+        rgba = cmap(_normalise(values, cmap is DIVERGING_CMAP), bytes=True)
         ax.imshow(rgba, extent=extent, origin="lower", aspect="auto", interpolation="bilinear")
         _redraw_spines(ax)
     else:
-        for row, colors in enumerate(np.split(rgba / 255, [len(thin(samples[0]))])):
-            x, y = projection.positions(samples[row], row).T
-            ax.scatter(x, y, 16, colors, marker=MARKERS[row], edgecolors=GREY, linewidths=0.3)
+        places = np.vstack([projection.positions(points, row) for row, points in enumerate(samples)])
+        inside = (_within_axes(ax, places) == places).all(axis=1)
+        values = function(np.vstack([thin(points) for points in samples])[inside])
+        colours = cmap(_normalise(values, cmap is DIVERGING_CMAP))
+        in_b = np.flatnonzero(inside) >= len(thin(samples[0]))
+        for marker, own in zip(MARKERS, (~in_b, in_b)):
+            x, y = places[inside][own].T
+            ax.scatter(x, y, 16, colours[own], marker=marker, edgecolors=GREY, linewidths=0.3)
     return float(values.min()), float(values.max())
 
 # %% ../../nbs/api/12_widgets/04_plots.ipynb #87cde6db

@@ -27,11 +27,11 @@ def awkward_table(files=FILES, rows=60):
 
 
 def messages(explorer):
-    return explorer.children[-1].value
+    return explorer._messages.value
 
 
 def numbers(explorer):
-    return explorer.children[-2].value
+    return explorer._numbers.value
 
 
 def pictures(explorer):

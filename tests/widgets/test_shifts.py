@@ -47,3 +47,15 @@ def test_a_shift_is_seldom_named_where_there_is_none(draw):
         cohort = kwnb.Cohort(table, sample="core", label="soil")
     named = [len(mean_shifts(cohort, k, k + 1).table) > 0 for k in range(0, 400, 2)]
     assert np.mean(named) < 0.05 + 2 * np.sqrt(0.05 * 0.95 / 200)
+
+
+@pytest.mark.slow
+def test_a_population_too_rare_to_test_is_named_as_such():
+    table = cores(np.random.default_rng(0), [200, 200])
+    table.loc[[0, 1, 2, *range(200, 230)], "soil"] = "chalk"
+    table.loc[200:229, "Cu"] += 10
+    explorer = explore_cohort(table, sample="core", label="soil")
+    said = explorer.facts["largest shift"]
+    assert "beyond chance" not in said and "not tested" in said and "'chalk'" in said
+    assert "not tested" in words(explorer, 1)
+    assert_text_is_clear(explorer)

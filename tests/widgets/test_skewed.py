@@ -70,3 +70,17 @@ def test_a_column_that_says_nothing_is_named_and_has_no_slider(decades):
     assert [decades.controls[f"observation{k}"].layout.display for k in (0, 1)] == ["none", None]
     assert decades.facts["not used, as uninformative"] == "'plate'"
     assert decades.controls["across"].value == "diversity"
+
+
+@pytest.mark.parametrize("zeros", [0.3, 0.98])
+def test_the_slider_of_a_skewed_column_with_zeros_spreads_its_values_out(zeros):
+    rng = np.random.default_rng(0)
+    rain = rng.lognormal(0, 2.5, 4000) * (rng.random(4000) > zeros)
+    explorer = explore_conditional(kwnb.ConditionalEmbedding(rain, rng.normal(np.log1p(rain), 0.1)))
+    slider = explorer.controls["x"]
+    for quantile in np.quantile(rain[rain > 0], [0.5, 0.75]):
+        explorer.set(x=quantile)
+        assert slider.value == quantile and 0.1 < slider.handle.value / slider.handle.max < 0.9
+    before = explorer.facts["mean"]
+    slider.handle.value = 0
+    assert slider.value == 0 and slider.typed.value == "0" and explorer.facts["mean"] < before

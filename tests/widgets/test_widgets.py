@@ -14,7 +14,7 @@ from screens import assert_text_is_clear, messages, numbers, pictures, words
 import kwnb
 from kwnb import widgets
 from kwnb.datasets import paper_example
-from kwnb.widgets._controls import SteppedSlider
+from kwnb.widgets._controls import LinearSlider, SteppedSlider
 
 AWKWARD = ["$1 to $2", r"<b>$\frac$</b>", "a name that is a great deal longer than any margin"]
 
@@ -144,6 +144,28 @@ def test_a_stepped_slider_goes_to_the_stop_nearest_to_what_is_typed(typed, expec
     assert slider.value == float(slider.typed.value) == expected
 
 
+@pytest.mark.parametrize(
+    ("typed", "high", "expected"),
+    [
+        *[(typed, 50_000, 10_000) for typed in ("10,000", "10 000", "10,000.0", "10.000,0", " 1e4 ")],
+        *[("0,5", 1, 0.5), ("0,125", 500, 0.125), ("1,250", 2, 1.25), ("−0,5", 1, -0.5), ("12,5", 500, 12.5)],
+        *[(typed, 500, 0.25) for typed in ("1,2,3", "half", "", "5 kg")],
+        ("10,000", 5, 5),
+    ],
+)
+def test_a_number_is_read_as_it_is_written_and_the_box_shows_what_the_slider_has(typed, high, expected):
+    slider = LinearSlider("x", 0.25, -1, high)
+    slider.typed.value = typed
+    assert slider.value == float(slider.typed.value) == expected
+
+
+def test_the_box_does_not_round_the_sliders_value():
+    slider = LinearSlider("x", 0.25, 0, 1)
+    slider.value = 1 / 3
+    assert (slider.value, slider.typed.value) == (1 / 3, "0.3333")
+    assert SteppedSlider("n", [16, 123_457], 1).typed.value == "123457"
+
+
 KERNEL_TAKERS = {
     "kernels": lambda X, Y, *_, **kernel: widgets.explore_kernels(X, Y, **kernel),
     "compression": lambda X, Y, *_, **kernel: widgets.explore_compression(X, Y, **kernel),
@@ -203,6 +225,47 @@ def test_rounding_is_neither_shaded_nor_shown(dimension):
     assert not any("no shading" in text for text in words(explorer, 0))
     assert explorer.set(kernel="Linear").facts["MMD"] == 0
     assert any("no shading" in text for text in words(explorer, 0))
+
+
+def shading_at(explorer, points):
+    """Positive where the picture is blue, for "more like a", and negative where it is orange."""
+    panel = explorer._panels[0]
+    x, y = panel.ax.transData.transform(points).astype(int).T
+    red, _, blue, _ = panel.pixels[::-1][y, x].astype(int).T
+    return blue - red
+
+
+@pytest.mark.parametrize("kernel", ["Linear", "Quadratic", "RBF"])
+@pytest.mark.parametrize("centre", [-50, 0, 50])
+def test_each_samples_side_has_its_own_shade_wherever_the_origin_is(kernel, centre):
+    X, Y = np.random.default_rng(0).normal(centre, 0.1, (2, 60, 2)) + [[[-1, 0]], [[1, 0]]]
+    explorer = widgets.explore_kernels(X, Y).set(kernel=kernel)
+    left, middle, right = shading_at(explorer, centre + np.array([[-0.6, 0], [0, 0], [0.6, 0]]))
+    assert left > 40 and right < -40 and abs(middle) < 20
+
+
+@pytest.mark.parametrize("explore", [widgets.explore_kernels, widgets.explore_mixtures])
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+def test_an_outlier_is_marked_at_the_edge_and_does_not_shrink_the_picture(explore, dimension):
+    X, Y = np.random.default_rng(0).normal(size=(2, 60, dimension))
+    X[7, 0] = 1e5
+    explorer = explore(X, Y, kernel=kwnb.RBF(0.5))
+    if dimension == 3:
+        explorer.set(across="column 0", up="column 1")
+    low, high = explorer._panels[0].ax.get_xlim()
+    assert -6 < low < Y[:, 0].min() and Y[:, 0].max() < high < 6
+    assert any("1 beyond the edge" in text for text in words(explorer, 0))
+    assert_text_is_clear(explorer)
+
+
+def test_names_are_drawn_in_the_users_font():
+    X, Y = (Z.set_axis(["の", "x"], axis=1) for Z in two_samples()[:2])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        with matplotlib.rc_context({"font.sans-serif": ["STIXGeneral"]}):  # it comes with Matplotlib
+            assert not messages(widgets.explore_kernels(X, Y).set(gamma=0.3)) and not caught
+        widgets.explore_kernels(X, Y)
+    assert any("missing from" in str(warning.message) for warning in caught)
 
 
 def test_a_population_is_at_exactly_zero_from_itself():
