@@ -28,7 +28,6 @@ def _write_component(gaussian: Gaussian) -> dict[str, Any]:
     parts = parts_of(summary)
     if "landmarks" in parts:
         parts["landmarks"] = write_points(parts["landmarks"], summary.kernel)
-        parts["sketch"] = None  # no reader uses it, but the format says that it is present
     return {"sample": _write_sample(gaussian._origin), "named": bool(summary.table.columns), **parts}
 
 # %% ../../nbs/api/11_storage/05_distributions.ipynb #5c12da77
