@@ -4,6 +4,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
   'syms': { 'kwnb.datasets': { 'kwnb.datasets._simulate_sample': ('api/datasets.html#_simulate_sample', 'kwnb/datasets.py'),
                                'kwnb.datasets.digit_batches': ('api/datasets.html#digit_batches', 'kwnb/datasets.py'),
                                'kwnb.datasets.paper_example': ('api/datasets.html#paper_example', 'kwnb/datasets.py'),
+                               'kwnb.datasets.shop_orders': ('api/datasets.html#shop_orders', 'kwnb/datasets.py'),
                                'kwnb.datasets.stand_ins': ('api/datasets.html#stand_ins', 'kwnb/datasets.py'),
                                'kwnb.datasets.stimulated_cells': ('api/datasets.html#stimulated_cells', 'kwnb/datasets.py')},
             'kwnb.fitting': { 'kwnb.fitting.KernelGaussianMixture': ('api/fitting.html#kernelgaussianmixture', 'kwnb/fitting.py'),

@@ -7,7 +7,7 @@ import matplotlib
 import nbformat
 import pytest
 from nbclient.exceptions import CellExecutionError
-from notebooks import GUIDES, NOTEBOOKS, ROOT, execute, started_kernel
+from notebooks import GUIDES, NOTEBOOKS, ROOT, execute, started_kernel, still
 
 from kwnb._support._display import PALETTE
 
@@ -27,16 +27,30 @@ def kernel():
         yield started
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=short_name)
+@pytest.mark.parametrize("path", [path for path in NOTEBOOKS if path not in GUIDES], ids=short_name)
 def test_notebook_runs_and_its_controls_move(path, kernel):
-    notebook = execute(
-        nbformat.read(path, 4), path.parent, kernel, MOVE + "\nassert moves" * (path in GUIDES)
+    execute(nbformat.read(path, 4), path.parent, kernel, MOVE)
+
+
+def shown(cell):
+    """A cell's outputs as text. A picture is known by its size, since one of them shows times."""
+    data = [output.get("data", {"text/plain": output.get("text")}) for output in still(cell.outputs)]
+    return "".join(entry.get("text/html") or entry.get("text/plain", "") for entry in data)
+
+
+@pytest.mark.parametrize("path", GUIDES, ids=short_name)
+def test_a_guides_claims_hold_and_any_cell_can_be_run_again(path, kernel, tmp_path):
+    """The second run is backwards, so each cell meets whatever the later ones have left behind."""
+    cells = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    assert not any(re.search(r"^ *assert ", source, re.MULTILINE) for source in cells)
+    check = f"__import__('guide_claims').check({path.stem!r}, globals())\n{MOVE}"
+    check += "\nassert moves" * any("explore_" in source for source in cells)
+    notebook = nbformat.v4.new_notebook(
+        cells=[*map(nbformat.v4.new_code_cell, [*cells, check, *cells[::-1]])]
     )
-    if path in GUIDES:
-        errors = [
-            o.text for cell in notebook.cells for o in cell.get("outputs", []) if o.get("name") == "stderr"
-        ]
-        assert not errors
+    ran = execute(notebook, tmp_path, kernel).cells
+    assert not [output.text for cell in ran for output in cell.outputs if output.get("name") == "stderr"]
+    assert [shown(cell) for cell in ran[: len(cells)]] == [shown(cell) for cell in ran[: len(cells) : -1]]
 
 
 BROKEN_EXPLORER = """
@@ -83,5 +97,5 @@ def test_links_lead_somewhere(path):
 
 
 def test_guides_use_the_packages_palette():
-    style = matplotlib.rc_params_from_file(ROOT / "nbs/guides/guide.mplstyle")
+    style = matplotlib.rc_params_from_file(ROOT / "kwnb/guide.mplstyle")
     assert tuple(style["axes.prop_cycle"].by_key()["color"]) == PALETTE

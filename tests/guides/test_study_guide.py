@@ -1,18 +1,13 @@
-"""The study guide finds what was put into its example, and runs on other tables once one cell is changed."""
+"""The study guide runs on other tables once one cell is changed."""
 
-import json
-import shutil
-import warnings
+from functools import partial
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 from notebooks import execute, started_kernel
-
-import kwnb
 
 pytestmark = pytest.mark.slow
 
@@ -20,32 +15,8 @@ GUIDE = Path(__file__).parents[2] / "nbs/guides/08_your_data.ipynb"
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Run the guide with these lines added to the reader's cell. Gives its variables and what it printed."""
-    shutil.copy(GUIDE.with_name("guide.mplstyle"), tmp_path)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plt, "show", lambda: plt.gcf().canvas.draw())
-    cells = json.loads(GUIDE.read_text(encoding="utf-8"))["cells"]
-    sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
-    (own,) = (source for source in sources if "stimulated_cells" in source)
-
-    def run(changes=""):
-        found = {}
-        with plt.rc_context(), warnings.catch_warnings():
-            warnings.simplefilter("ignore", kwnb.AccuracyWarning)
-            for source in sources:
-                exec(f"{source}\n{changes}" if source is own else source, found)
-        return found, capsys.readouterr().out
-
-    yield run
-    plt.close("all")
-
-
-def test_the_example_has_one_changed_marker_and_one_changed_share(run):
-    found, printed = run()
-    assert "The mean of pS6 in B cells is" in printed and "The proportion of NK cells is" in printed
-    assert "CD4 T" not in printed and finding(found)["estimate"] == pytest.approx(1.5, abs=0.1)
-    assert len(found["apart"]) == 15
+def run(edit_and_run):
+    return partial(edit_and_run, "08_your_data")
 
 
 def finding(found):
@@ -151,3 +122,47 @@ def test_a_unit_and_further_covariates_reach_the_test(run, tmp_path):
 def test_a_misspelt_reference_gets_the_levels(run, tmp_path):
     with pytest.raises(ValueError, match="'befor'.*'after', 'before'"):
         run(paired_file(tmp_path, 6) + "reference = 'befor'")
+
+
+def test_the_example_can_be_unpaired(run):
+    printed = run("paired_by = None")[1]
+    assert "The mean of pS6 in B cells is" in printed and "within donor" not in printed
+
+
+def test_dropped_rows_do_not_count_among_the_cells_that_did_not_change(run):
+    found, _ = run("table.loc[::3, 'CD3'], nan_policy = float('nan'), 'omit'")
+    b_cells = found["table"].dropna().query("`cell type` == 'B cells'").index
+    assert len(found["called"]) == len(found["table"].dropna())
+    assert found["called"].loc[b_cells, "more abundant"].mean() > 0.3
+
+
+def test_samples_that_the_explorer_leaves_out_are_named(run):
+    found, printed = run(
+        "import numpy as np\n"
+        "x = np.random.default_rng(0).normal(size=1030)\n"
+        "table = pd.DataFrame({'id': np.repeat(range(103), 10), 'x': x})\n"
+        "table['arm'], sample, group, paired_by, label = table['id'] % 2, 'id', 'arm', None, None"
+    )
+    named = printed.split("Not in the explorer: ")[1].splitlines()[0].split(", ")
+    assert sorted([*map(int, named), *found["some"]]) == list(range(103))
+
+
+COUNTS = """
+import anndata, numpy as np, scipy.sparse
+rng, file = np.random.default_rng(0), np.repeat(range(12), 80)
+obs = pd.DataFrame({"file": file, "donor": file // 2, "condition": np.where(file % 2, "treated", "control")})
+obs["cell type"] = pd.Categorical(rng.choice(["T", "B"], len(file)))
+rates = np.tile(rng.lognormal(0.5, 0.5, 40), (len(file), 1))
+rates[(obs["condition"] == "treated") & (obs["cell type"] == "B"), 7] *= 4
+genes = pd.DataFrame(rng.poisson(rates * rng.lognormal(0, 0.3, (len(file), 1)))).add_prefix("gene ")
+"""
+ANNDATA = "table = anndata.AnnData(scipy.sparse.csr_array(genes), obs.rename(index=str), genes.T[[]])"
+
+
+@pytest.mark.parametrize(
+    "table", [ANNDATA, "table, counts = obs.join(genes), True"], ids=["AnnData", "table"]
+)
+def test_raw_counts(run, table):
+    found, printed = run(COUNTS + table)
+    assert tuple(finding(found)[["population", "feature"]]) == ("B", "gene 7")
+    assert finding(found)["log2_fold"] == pytest.approx(2, abs=0.3) and "The nearest samples to 11" in printed
