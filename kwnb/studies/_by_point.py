@@ -20,6 +20,9 @@ from kwnb.studies._linear_models import LinearModel
 from kwnb.studies._statistics import WeightedRegression, moderated_z
 
 # %% ../../nbs/api/10_studies/15_by_point.ipynb #d909ef30
+DISTANCES_AT_ONCE = 2**18  # 2 MB, which stays in the cache for all k passes
+
+
 def _nearest(sample: Sample, centres: Floats, k: int) -> Indices:
     """Find the k nearest centres of each point."""
     origin = np.median(centres, axis=0)  # inner products lose their digits far from the origin
@@ -35,7 +38,8 @@ def _nearest(sample: Sample, centres: Floats, k: int) -> Indices:
             distances[np.arange(len(points)), found[:, j]] = np.inf
         return found
 
-    return np.concatenate(parallel_map(search, blocks(len(sample), 2**18 // len(centres)), "Neighbours"))
+    chunks = blocks(len(sample), DISTANCES_AT_ONCE // len(centres))
+    return np.concatenate(parallel_map(search, chunks, "Neighbours"))
 
 
 def _membership(nearest: Indices, n_centres: int) -> sparse.csr_array:

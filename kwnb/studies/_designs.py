@@ -79,7 +79,7 @@ def _sample_strata(terms: Terms, replicates: Indices) -> tuple[Indices, Mask]:
 
 # %% ../../nbs/api/10_studies/05_designs.ipynb #4b515ddd
 SPLINE_PROPORTION = 1 / 4
-MAX_SPLINE_COLUMNS = 20  # enough for any smooth effect, and each one adds to the work of every permutation
+MAX_SPLINE_COLUMNS = 20  # an effect is seldom more intricate, and each column slows every permutation
 
 
 def _adjustment(terms: Terms, tested: Floats, codes: Indices, strata: Indices) -> tuple[Floats, int]:

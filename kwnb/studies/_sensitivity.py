@@ -63,7 +63,7 @@ def _most_stray(design: Design, summaries: Summaries, tails: Floats) -> Mask:
     observed = pd.DataFrame(model.combination @ values)
     centres = observed.groupby(groups * (design.predictor.reference is not None)).transform("median")
     distances = ((observed - centres) ** 2).sum(axis=1).to_numpy()
-    k = np.where(tails <= 1.01 * tails.min(), distances, -1).argmax()
+    k = np.where(tails <= 1.01 * tails.min(), distances, -1).argmax()  # a tie, to within 1%
     return np.asarray(design.observation_codes == model.observations[k])
 
 # %% ../../nbs/api/10_studies/14_sensitivity.ipynb #4867b547
