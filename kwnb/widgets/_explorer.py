@@ -144,7 +144,8 @@ def _arranged(controls: Mapping[str, Any], panels: Sequence[Panel]) -> list[Any]
     shown = {name: getattr(c, "box", c) for name, c in controls.items() if c.layout.display != "none"}
     columns = []
     for panel in panels:
-        panel.column.width = "33%" if len(panels) == 3 else "50%"
+        # A third picture that wraps must not grow, or it would leave the screen.
+        panel.column.flex = "0 0 33%" if len(panels) == 3 else "1 0 50%"
         columns.append(ipywidgets.VBox([panel.widget, *map(shown.pop, panel.controls)], layout=panel.column))
     wrapping = {"flex_flow": "row wrap", "align_items": "flex-start"}
     return [ipywidgets.Box(children, layout=wrapping) for children in (list(shown.values()), columns)]

@@ -156,6 +156,7 @@ class _Layer:
 DOTS_PER_INCH, SCREEN_PIXELS_PER_INCH = 120, 90
 WIDTH, HEIGHT, TOP_MARGIN = 3.3, 2.75, 0.6  # inches
 MIN_MARGINS = 0.2, 0.85, 0.7  # right, bottom and left, in inches
+DEFAULT_FONT = "DejaVu Sans"
 RC_PARAMS = {
     "font.size": 9.5,
     "axes.titlesize": 10.5,
@@ -174,7 +175,7 @@ def panel_style() -> AbstractContextManager[None]:
     fonts: dict[Any, Any] = dict(
         matplotlib.rcParams.find_all(r"^font\.(serif|sans-serif|cursive|fantasy|monospace)")
     )
-    fonts["font.family"] = [*matplotlib.rcParams["font.family"], "DejaVu Sans"]
+    fonts["font.family"] = [*matplotlib.rcParams["font.family"], DEFAULT_FONT]
     return matplotlib.style.context(["default", RC_PARAMS, fonts])
 
 
@@ -268,6 +269,7 @@ class Panel:
     def _draw_background(self, values: Mapping[str, Any]) -> None:
         self.ax.clear()
         self.background.run(self.ax, values)
+        self.ax.title.set_fontfamily(DEFAULT_FONT)  # it is bold, which the user's font may not offer
         self.ax.minorticks_off()  # on logarithmic axes, minor ticks take most of the drawing time
         self.ax.yaxis.offsetText.set_horizontalalignment("right")  # keeps it clear of the caption
         self._set_margins(*_margins(self.ax))

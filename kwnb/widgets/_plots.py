@@ -18,7 +18,7 @@ from matplotlib.colors import Colormap, LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 
 from kwnb._inputs import Names, Table
-from kwnb._support import GREY, Floats, colour, name_ticks, text_colour_on
+from kwnb._support import GREY, Floats, Mask, colour, name_ticks, text_colour_on
 from kwnb.widgets._controls import menu
 from kwnb.widgets._panels import HEIGHT, WIDTH, Settings, area_style, axes_size, label_axes, legend
 
@@ -46,15 +46,14 @@ def _without_outliers(points: Floats) -> Floats:
     return points.compress(((points >= low - margin) & (points <= high + margin)).all(axis=1), axis=0)
 
 
-def _within_axes(ax: Axes, points: Floats) -> Floats:
-    """Move points to the nearest place within the limits of the axes."""
-    return np.asarray(points.clip(*np.sort([ax.get_xlim(), ax.get_ylim()]).T))
+def _within_axes(ax: Axes, points: Floats) -> Mask:
+    return np.asarray((abs(ax.transLimits.transform(points) - 0.5) <= 0.5).all(axis=1))
 
 
 def _mark_outliers(ax: Axes, points: Floats) -> None:
-    at_edge = _within_axes(ax, points)
-    if (outside := (at_edge != points).any(axis=1)).any():
-        ax.plot(*thin(at_edge[outside]).T, "kx", markersize=5, clip_on=False, zorder=3)
+    if (outside := ~_within_axes(ax, points)).any():
+        places = ax.transLimits.transform(thin(points[outside])).clip(-0.015, 1.015)  # clear of any shading
+        ax.plot(*places.T, "kx", markersize=5, clip_on=False, transform=ax.transAxes)
         ax.set_xlabel(f"{ax.get_xlabel()}\n×: {outside.sum():,} beyond the edge")
 
 # %% ../../nbs/api/12_widgets/04_plots.ipynb #4b41910f
@@ -208,7 +207,7 @@ def draw_function(
         _redraw_spines(ax)
     else:
         places = np.vstack([projection.positions(points, row) for row, points in enumerate(samples)])
-        inside = (_within_axes(ax, places) == places).all(axis=1)
+        inside = _within_axes(ax, places)
         values = function(np.vstack([thin(points) for points in samples])[inside])
         colours = cmap(_normalise(values, cmap is DIVERGING_CMAP))
         in_b = np.flatnonzero(inside) >= len(thin(samples[0]))
