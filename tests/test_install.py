@@ -51,7 +51,8 @@ def run_installed(code, target, folder, **environment):
 def check_demo(target, folder, **environment):
     printed = run_installed(DEMO, target, folder, **environment)
     assert printed.startswith(str(target)) and "bounds" in printed and "source  target" in printed
-    assert (folder / "kwnb-demo.png").stat().st_size > 10_000 and (target / "kwnb/py.typed").exists()
+    assert (folder / "kwnb-demo.png").stat().st_size > 10_000
+    assert (target / "kwnb/py.typed").exists() and (target / "kwnb/guide.mplstyle").exists()
 
 
 def test_from_a_git_url(source, tmp_path):
