@@ -52,7 +52,7 @@ def test_every_field_is_described(written):
 def test_every_field_in_the_tables_is_written(written):
     first_cells = re.findall(r"^\| (`.*?) \|", FORMAT.partition("## Gaussian and Mixture")[2], re.MULTILINE)
     described = set(re.findall(r"`(\w+)`", " ".join(first_cells)))
-    assert len(described) > 30 and described - fields_in(written) == set()
+    assert len(described) > 30 and described - fields_in(written) == {"sketch"}  # only older files have it
 
 
 def test_the_fields_that_are_marked_as_of_version_3_are_those_that_it_added():
