@@ -71,7 +71,7 @@ def _even_groups(n_items: int, n_groups: int) -> Indices:
     return np.arange(n_items, dtype=np.int64) * n_groups // n_items
 
 # %% ../../nbs/api/18_testing/02_splits.ipynb #647a0b6d
-N_GROUPS = 1024  # which give splits enough, and the time of a split grows with them
+N_GROUPS = 1024  # a judgement: fewer would allow few splits, and more would make each split slower
 MIN_GROUPS = 48  # of the smaller sample, so that a few odd rows can fall in different groups
 
 

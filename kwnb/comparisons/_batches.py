@@ -108,7 +108,7 @@ def measure(first: FirstSample, batch: Minibatches, name: str, independent: bool
 
 # %% ../../nbs/api/09_comparisons/19_batches.ipynb #58490071
 BEYOND_REACH = "beyond the kernel's reach, so the distance cannot say how far off it is"
-REACH = 50  # once rows are this many times less similar, moving further off hardly changes the distance
+REACH = 50  # a rule of thumb: once rows are this many times less similar, the distance has levelled off
 N_PROBES = 128  # random rows, which are ample for a median
 
 

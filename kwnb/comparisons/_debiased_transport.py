@@ -102,7 +102,7 @@ def _weight_noise(x: Minibatches, y: Minibatches, costs: Floats, plug_in: float)
     return bias, (_widened_for_rare_populations(deviation, x, y, costs) + widening) ** 2
 
 # %% ../../nbs/api/09_comparisons/03_debiased_transport.ipynb #63117452
-N_COST_DRAWS = 12  # few, since each is two more plans to solve
+N_COST_DRAWS = 12  # few, since each gives two more plans to solve
 
 
 def _selection_bias(

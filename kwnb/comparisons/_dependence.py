@@ -133,7 +133,7 @@ def _near_copy_score(x: Minibatches, y: Minibatches) -> float:
     return max(CopySearch(first, x.kernel, N_QUERIES).excess(second)[1] for first, second in ((a, b), (b, a)))
 
 # %% ../../nbs/api/09_comparisons/04_dependence.ipynb #95df30e9
-MIN_REPEATED = 1 / 5  # of a sample: a few repeats do little harm, and are common where gates overlap
+MIN_REPEATED = 1 / 5  # of a sample: a few repeats are common, and do little harm
 
 
 def n_repeats(x: Minibatches) -> int:
@@ -183,7 +183,7 @@ def warn_of_repeated_rows(samples: Mapping[Any, Minibatches], other: Minibatches
 # %% ../../nbs/api/09_comparisons/04_dependence.ipynb #69feae18
 N_SIGMAS = 4  # independent rows pass this about 3 times in 100,000
 N_RUNS = 16  # of consecutive rows: spread over the table, yet each long enough to show its order
-QUICK_LOOK = 2**17, 256, 2048  # values, and the fewest and most rows: a small part of an estimate's time
+QUICK_LOOK = 2**17, 256, 2048  # how many values to read, and the fewest and most rows to take them from
 
 
 def self_normalised(terms: Floats) -> Any:

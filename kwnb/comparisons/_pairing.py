@@ -88,7 +88,7 @@ def _tile_costs(kernel: Kernel, X: Points, Y: Points, m: int, pairs: Indices, me
 
 # %% ../../nbs/api/09_comparisons/01_pairing.ipynb #a8ffa382
 MAX_TILE_ENTRIES = 2**19  # in a task: 4 MB
-MAX_ROW_ENTRIES = 2**21  # over a task's pairs, which share their minibatches and so copy about 4 MB too
+MAX_ROW_ENTRIES = 2**21  # over a task's pairs. They share minibatches, so about 4 MB is copied
 MAX_TASK_PAIRS = 2**13  # so that tiny minibatches still make work for several threads
 BySize = Sequence[tuple[int, Indices]]  # for each m, the first rows of the two minibatches in each pair
 

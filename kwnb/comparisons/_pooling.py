@@ -105,7 +105,8 @@ def cluster_pooled(
     *samples : arrays or DataFrames of shape (n, d), or lists of points for your own kernel
     n_clusters : int
     kernel : Kernel, optional
-        The default is as in `two_sample_test`, but it rescales a number without closing the gaps in it.
+        The default is as in `two_sample_test`, but a `TableKernel` only shifts and scales a number, since
+        normal scores would bring its clusters together.
 
     Returns
     -------

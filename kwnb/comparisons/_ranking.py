@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 # %% ../../nbs/api/09_comparisons/22_ranking.ipynb #152698f6
 NEAR_THE_FLOOR = 0.005  # a p-value that rests on at most five splits
-SPLITS_A_BATCH = 100  # in the second test, which then reaches a fifth of the p-value that a lone batch needs
+SPLITS_A_BATCH = 100  # for each batch of the ranking, so that the floor is a fifth of the p-value needed
 
 
 class Judged(NamedTuple):

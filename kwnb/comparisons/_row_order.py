@@ -21,7 +21,7 @@ from kwnb.kernels import Kernel, encoding_of, evenly_spaced_rows, gram
 
 # %% ../../nbs/api/09_comparisons/10_row_order.ipynb #bc17d2da
 N_BLOCK_LENGTHS, MIN_BLOCKS = 5, 32  # fewer blocks could hardly show an autocorrelation
-FALSE_ORDER = 5e-4  # for the columns one by one, and again for all: about one independent table in a thousand
+FALSE_ORDER = 5e-4  # the chance of a false sign in some column, and again in all columns together
 
 
 def _autocorrelation_scores(Z: Floats) -> Floats:
@@ -92,7 +92,7 @@ def _same_course(A: Floats, B: Floats) -> bool:
 
 # %% ../../nbs/api/09_comparisons/10_row_order.ipynb #78c9fa6a
 CHANCE_SCORE = 3  # a z-score below this may well be chance
-SURE_SCORE = 2 * CHANCE_SCORE  # one that is expected to reach this would hardly fall below that
+SURE_SCORE = 2 * CHANCE_SCORE  # a z-score with this mean would hardly ever fall below CHANCE_SCORE
 
 
 def _lacks_order(A: Floats, B: Floats) -> bool:
@@ -111,21 +111,21 @@ def _is_shuffled(A: Floats, B: Floats) -> bool:
     return bool(nearer_to_random and self_normalised(steps - variance * near) > CHANCE_SCORE)
 
 # %% ../../nbs/api/09_comparisons/10_row_order.ipynb #cecbc90a
-CLOSE_LOOK = 2**21, 2048, 8192  # values, and the fewest and most rows: the most make 32 of the longest blocks
+CLOSE_LOOK = 2**21, 2048, 8192  # values, and the fewest and most rows. 8,192 make 32 blocks of 256
 
 
 class _OrderFeatures:
-    """The features that are looked at. The first `n_levels` are values, and the rest are spreads."""
+    """The features that are looked at. The first `n_values` are values, and the rest are spreads."""
 
     def __init__(self, rows: Sample, kernel: Kernel, left_out: Mapping[int, str]) -> None:
         self.kernel, self.encoding = kernel, None
         if rows.source.dtype == object:
             self.landmarks = rows.points(evenly_spaced_rows(len(rows), 16))
-            self.n_levels = len(self.landmarks)
-            self.owners = np.full(self.n_levels, LABELS - 1)  # no column
+            self.n_values = len(self.landmarks)
+            self.owners = np.full(self.n_values, LABELS - 1)  # no column
         else:
             self.encoding = encoding_of([rows], left_out)
-            self.n_levels = len(self.encoding.owners)
+            self.n_values = len(self.encoding.owners)
             self.owners = np.array([*self.encoding.owners, *self.encoding.numbers], np.intp)
 
     def __call__(self, rows: Sample) -> Floats:
@@ -173,12 +173,12 @@ class RowOrder:
         theirs = theirs.clip(-MAX_SCORE, MAX_SCORE)
         if comparable and _lacks_order(self.alike, theirs):
             return False
-        levels = self.used < self.features.n_levels  # a persistent spread cannot show a shuffle
-        return not _is_shuffled(self.alike[:, levels], theirs[:, levels])
+        values = self.used < self.features.n_values  # a persistent spread cannot show a shuffle
+        return not _is_shuffled(self.alike[:, values], theirs[:, values])
 
 # %% ../../nbs/api/09_comparisons/10_row_order.ipynb #bc6d1ccc
 MIN_CLASS_SIZE = 50  # rows to a value: shorter stretches are more like units, such as users
-PARTS_A_TABLE = 200  # a class is taken to fill more than one such part, and a memory in time less
+PARTS_A_TABLE = 200  # a class is taken to be longer than such a part, and dependence in time to be shorter
 KEPT_BY_CLASSES = 0.75  # of the likeness of neighbours, between rows that are one part apart
 
 

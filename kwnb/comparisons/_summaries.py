@@ -92,7 +92,7 @@ def _worth_naming(significant: pd.DataFrame) -> pd.DataFrame:
     return named[~pd.Series(keys, named.index, dtype=object).duplicated()]
 
 # %% ../../nbs/api/09_comparisons/17_summaries.ipynb #3d2ce9db
-FEW_EXTREME = 0.1  # of the rows: more are a shift of the column, and no outliers
+FEW_EXTREME = 0.1  # of the rows: more count as a shift of the column, and not as outliers
 
 
 def _one_for_a_column(rows: pd.DataFrame) -> Any:

@@ -53,7 +53,7 @@ def _thinned(cells: Any, proportions: Floats, gene_ranks: Indices, seed: list[in
 
 # %% ../../nbs/api/10_studies/11_counts.ipynb #6ef1f462
 N_COMPONENTS = 30  # a customary number for single-cell counts
-MAX_FITTED_CELLS = 8192  # spread evenly over the samples; the limit keeps the time linear in the cells
+MAX_FITTED_CELLS = 8192  # taken from each sample in proportion to its size, to bound the time of the SVD
 
 
 def _principal_axes(cells: Any) -> Floats:
@@ -105,7 +105,7 @@ def _moments(data: LongTable, molecules: Molecules, depths: Floats) -> list[Any]
 def _dispersions(data: LongTable, depths: Floats, sums: Any, squares: Any, by_depth: Any) -> Floats:
     """Compute φ for each population (a row) and gene (a column), pooled over the samples."""
     groups, sizes, n_labels = _groups(data), data.counts().ravel(), len(data.label_names)
-    own = np.arange(len(sizes))  # a diagonal matrix scales rows much sooner than broadcasting does
+    own = np.arange(len(sizes))  # a diagonal matrix scales rows much faster than broadcasting does
     rates = summing(own, len(own), 1 / np.bincount(groups, depths, len(own)).clip(1)) @ sums
     fitted = summing(own, len(own), np.bincount(groups, depths**2, len(own))) @ rates.power(2)
     residual_squares = squares - 2 * rates * by_depth + fitted

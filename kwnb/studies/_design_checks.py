@@ -20,7 +20,7 @@ from kwnb.studies._designs import Design
 from kwnb.studies._linear_models import within_strata
 
 # %% ../../nbs/api/10_studies/06_design_checks.ipynb #945b6da1
-MAX_CODE_SPAN = 1.5  # over their number, so a third of the codes may be unused
+MAX_CODE_SPAN = 1.5  # the codes' range over their number, so a third of that range may be unused
 AGES, MAX_CODES_LIKE_AGES = range(2, 100), 12
 
 

@@ -83,7 +83,7 @@ MAX_SPLINE_COLUMNS = 20  # an effect is seldom more intricate, and each column s
 
 
 def _adjustment(terms: Terms, tested: Floats, codes: Indices, strata: Indices) -> tuple[Floats, int]:
-    """Build the columns to adjust for, with a row for each sample. Also give a spline's most columns."""
+    """Build the columns to adjust for, with a row for each sample. Also give the size of a spline."""
     predictors = [predictor_of(terms.samples[key]) for key in terms.adjust]
     trends = [p.columns[:, 0] for p in predictors if p.reference is None]
     factors = [np.zeros((len(codes), 0)), *(p.columns for p in predictors if p.reference is not None)]
