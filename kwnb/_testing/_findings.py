@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from kwnb._inputs import count
 from kwnb._support import GREY, MAX_LABELS, PALE_GREY, Indices, axes, colour, short_names, text, wrapped
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 LEVEL = 0.05  # the customary one, at or below which an adjusted p-value is significant
 MAX_SENTENCES, MAX_CARD_ROWS = 5, 12  # what can be read at a glance; to_frame() has the rest
 COLUMNS = ["population", "kind", "feature", "level", "estimate", "low", "high", "pvalue", "adjusted"]
+NOTHING_FOUND = "The intervals in to_frame() show how large a change could have been missed."
 
 
 def rounded(value: float) -> str:
@@ -41,6 +43,13 @@ def first_sentences(sentences: Sequence[str], n_significant: int, which: str) ->
     """Keep the first few sentences, and say if there are more. `which` says how they were chosen."""
     more = f"These are the {which} of {n_significant} significant findings, which to_frame() lists."
     return [*sentences[:MAX_SENTENCES], *[more] * (len(sentences) > MAX_SENTENCES)]
+
+
+def finding_at(findings: pd.DataFrame, number: Any) -> pd.Series:
+    """Look up the row that the argument `finding` of a plot names."""
+    if count(number, "finding", 0) >= len(findings):
+        raise ValueError(f"finding must be a row of to_frame(), from 0 to {len(findings) - 1}; got {number}.")
+    return findings.iloc[number]
 
 
 def significant_rows(findings: pd.DataFrame) -> pd.DataFrame | None:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from kwnb._inputs import IndexedSample, Sample, count
+from kwnb._inputs import IndexedSample, Sample
 from kwnb._support import card, entry_point, lazy, warn
-from kwnb._testing import COLUMNS, LEVEL, significant_rows
+from kwnb._testing import COLUMNS, LEVEL, finding_at, significant_rows
 from kwnb.comparisons._batches import (
     BEYOND_REACH,
     FirstSample,
@@ -65,9 +65,7 @@ def _card(found: "Comparison") -> str:
 
 # %% ../../nbs/api/09_comparisons/20_comparison.ipynb #29f734d7
 def _draw_finding(found: "Comparison", number: int, ax: "Axes | None") -> "Axes":
-    if count(number, "finding", 0) >= (n := len(found._findings)):
-        raise ValueError(f"finding must be a row of to_frame(), from 0 to {n - 1}; got {number}.")
-    if (row := found._findings.iloc[number])["column"] >= 0:
+    if (row := finding_at(found._findings, number))["column"] >= 0:
         return draw_column(row, found._parts[row["part"]], found._called, ax)
     return draw_scores([-found._missing, found._by_point["score"].dropna()], found._called, found.pvalue, ax)
 

@@ -120,14 +120,6 @@ def _check_time_stamps(
             "not through the first batch. Drop it, or if it is a feature, shuffle the reference's rows."
         )
 
-
-def _check_batches(batches: Any) -> None:
-    if not isinstance(batches, Mapping):
-        found = type(batches).__name__
-        raise TypeError(f'batches must be a mapping by name, such as {{"a": X}}; got {found}.')
-    if not batches:
-        raise ValueError("batches is empty; it needs at least one batch.")
-
 # %% ../../nbs/api/09_comparisons/23_reference.ipynb #792e188d
 @entry_point
 class Reference:
@@ -152,8 +144,7 @@ class Reference:
     unit : the name of a column or an index level, optional
         Rows with the same value, such as one user's, are permuted together. Every batch needs it too.
     ordered : bool, optional
-        Whether rows depend on their neighbours, as in a time series. If so, the test uses cyclic shifts in
-        place of permutations. By default it decides from the data, and the summary says if they do.
+        Whether rows depend on their neighbours, as in `two_sample_test`. By default the data decide.
     random_state : int, Generator or None
         Chooses the rows, the minibatches and the permutations.
     nan_policy : "keep", "omit" or "raise"
@@ -261,7 +252,11 @@ class Reference:
         -------
         Ranking
         """
-        _check_batches(batches)
+        if not isinstance(batches, Mapping):
+            given = type(batches).__name__
+            raise TypeError(f'batches must be a mapping by name, such as {{"a": X}}; got {given}.')
+        if not batches:
+            raise ValueError("batches is empty; it needs at least one batch.")
         found, stamps = {}, None
         for key, batch in batches.items():
             rows = _read_batch(self._state, batch, name := f"batches[{key!r}]")

@@ -14,7 +14,7 @@ import pandas as pd
 
 from kwnb._inputs import Levels, Sample, listed
 from kwnb._support import GREY, Floats, axes, colour, name_ticks, text
-from kwnb._testing import LEVEL, change_in_words, draw_findings, first_sentences, wrapped_title
+from kwnb._testing import LEVEL, NOTHING_FOUND, change_in_words, draw_findings, first_sentences, wrapped_title
 from kwnb.comparisons._dependence import in_time_order
 from kwnb.comparisons._reports import tiers
 from kwnb.comparisons._row_features import MISSING, OTHER
@@ -36,8 +36,7 @@ def verdict(test: TableTest, pvalue: float, called: Sequence[str]) -> list[str]:
     elif 1 / (test.n_permutations + 1) > LEVEL:
         few = "permutations"
     else:
-        missed = "The intervals in to_frame() show how large a change could have been missed."
-        return [f"No difference was found between {second} and {first} {details}.", missed]
+        return [f"No difference was found between {second} and {first} {details}.", NOTHING_FOUND]
     return [f"So few {few} could not show a difference, however large {details}."]
 
 # %% ../../nbs/api/09_comparisons/17_summaries.ipynb #9c65ae8e

@@ -210,9 +210,7 @@ class EmbeddedSamples(NamedTuple):
     vectors: Floats
     noise: Floats
 
-    def by_feature(
-        self, directions: Floats, contrasts: Floats, levels: Names | None = None, units: Floats | float = 1.0
-    ) -> pd.DataFrame:
+    def by_feature(self, directions: Floats, contrasts: Floats, levels: Names, units: Floats) -> pd.DataFrame:
         """Tabulate each feature's importance along `directions`, and its change under `contrasts`.
 
         Both have a column for each sample. `levels` names the contrasts, and `units` undoes the scaling.
@@ -225,7 +223,7 @@ class EmbeddedSamples(NamedTuple):
         index = pd.Index(columns or features, name="feature", tupleize_cols=False)
         shift, spread = shifts[furthest, features], spreads[furthest, features]
         table = pd.DataFrame({"share": importances, "shift": shift, "spread": spread}, index)
-        if levels and len(levels) > 1:
+        if len(levels) > 1:
             table["level"] = [levels[k] for k in furthest]
         return table.sort_values("share", ascending=False, kind="stable")
 

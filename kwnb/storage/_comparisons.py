@@ -127,9 +127,8 @@ def _read_rows(header: Field, space: Space, labels: pd.Index) -> IndexedSample:
     sample = Sample.from_table(Table(source, space.columns)).subset(kept)
 
     units = header["units"].or_none(Field.typed_array, "i", len(kept))
-    header["units"].require(
-        (units is None) == (header["unit"].value is None), "must be there just if unit is"
-    )
+    agree = (units is None) == (header["unit"].value is None)
+    header["units"].require(agree, "must be there just if unit is")
     return IndexedSample(
         replace(sample, levels=levels, has_gaps=has_gaps),
         labels[(kept.cumsum() - 1).clip(0)],  # a blank row borrows a neighbour's label

@@ -81,9 +81,8 @@ def _read_component(field: Field, space: Space, header: Field) -> Gaussian:
         columns = kernel._encoding.encoded_names  # type: ignore[attr-defined]
         if header["version"].value < 3:
             parts["landmarks"] = encoded_table(kernel, Table(parts["landmarks"])).points
-        field.require(
-            parts["landmarks"].shape[1] == len(columns), "has landmarks that its kernel does not give"
-        )
+        fits = parts["landmarks"].shape[1] == len(columns)
+        field.require(fits, "has landmarks that its kernel does not give")
     return gaussian_of(summary_from(kernel._inner, columns, parts), _read_sample(field["sample"], header))
 
 # %% ../../nbs/api/11_storage/05_distributions.ipynb #c8b83582

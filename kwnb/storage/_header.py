@@ -135,11 +135,9 @@ def _join(path: str, key: str | int) -> str:
 
 def _extract_arrays(value: Any, arrays: dict[str, Floats], path: str = "") -> Any:
     """Return `value` with a reference in place of each array, and add those arrays to `arrays`."""
-    if isinstance(value, Typed):
-        arrays[path] = np.asarray(value.array, value.array.dtype.newbyteorder("<"))
-        return {"array": path}
-    if isinstance(value, np.ndarray):
-        arrays[path] = np.asarray(value, "<f8")
+    if isinstance(value, Typed | np.ndarray):
+        array = value.array if isinstance(value, Typed) else np.asarray(value, np.float64)
+        arrays[path] = np.asarray(array, array.dtype.newbyteorder("<"))
         return {"array": path}
     if isinstance(value, dict):
         return {key: _extract_arrays(item, arrays, _join(path, key)) for key, item in value.items()}

@@ -101,11 +101,6 @@ def _strongest(membership: sparse.csr_array, scores: Floats) -> tuple[Floats, In
     return best, contrasts
 
 # %% ../../nbs/api/10_studies/15_by_point.ipynb #07d31e21
-def unscored_points(index: pd.Index) -> pd.DataFrame:
-    """Make the table for points that have no coordinates, and so no neighbourhoods."""
-    return pd.DataFrame(np.nan, index, ["score", "qvalue"])
-
-
 @entry_point
 def score_points(
     samples: Sequence[Sample],

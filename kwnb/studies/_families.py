@@ -137,7 +137,7 @@ def _shape_family(
     return Family("shape", model.levels, population.code, -1, tests, values, np.array([variance]))
 
 # %% ../../nbs/api/10_studies/13_families.ipynb #70dbfab2
-class Summaries(NamedTuple):
+class SampleMeans(NamedTuple):
     """Some samples' means, in units where their sampling variance is 1 / size."""
 
     model: LinearModel
@@ -152,7 +152,7 @@ class State(NamedTuple):
     families: list[Family]
     models: list[LinearModel]
     embedded: EmbeddedSamples
-    summaries: list[Summaries]
+    sample_means: list[SampleMeans]
 
 
 def _padded(values: Floats, present: Mask) -> Floats:
@@ -167,20 +167,20 @@ def _state(study: Study, population: Population, models: list[LinearModel]) -> S
     shifted = without_nuisance(samples, moments.means[0], study.design, present) if moments else samples
     embedded = embed(samples, cells.kernel, cells.seed)
     both = [embedded, embed(shifted, cells.kernel, cells.seed, equal_rows=True)]
-    families, summaries = [], []
+    families, sample_means = [], []
     for model in models:
         tails = []
         if moments:
             means = _feature_families(study, population, model, "mean", moments)
             tails = _moment_tails(study, population, model, means, moments)
-            summaries += [Summaries(model, present, f.values / f.scales, sizes) for f in means]
+            sample_means += [SampleMeans(model, present, f.values / f.scales, sizes) for f in means]
             if cells.genes:
                 families += _gene_families(cells.genes, population, model)
             else:
                 families += means + _feature_families(study, population, model, "spread", moments)
         families.append(_shape_family(study, population, model, both, tails))
     padded = [family._replace(values=_padded(family.values, present)) for family in families]
-    return State(padded, models, embedded, summaries)
+    return State(padded, models, embedded, sample_means)
 
 
 def _state_or_reason(study: Study, code: int) -> State | Untestable:
@@ -209,19 +209,19 @@ def _abundance_family(study: Study, model: LinearModel, codes: Sequence[int]) ->
     return Family("abundance", model.levels, tested, -1, tests, values, scales)
 
 
-def _abundances(study: Study, codes: Sequence[int]) -> tuple[list[Family], list[Summaries]]:
+def _abundances(study: Study, codes: Sequence[int]) -> tuple[list[Family], list[SampleMeans]]:
     counts, models = study.cells.counts[study.kept], models_of(study.design, study.kept)
     sizes = counts.sum(axis=1)
     logs, rates = log_rates(counts[:, counts.any(axis=0)].astype(float), sizes.astype(float))
-    summaries = [Summaries(model, study.kept, logs * np.sqrt(rates), sizes) for model in models]
-    return [_abundance_family(study, model, codes) for model in models], summaries
+    sample_means = [SampleMeans(model, study.kept, logs * np.sqrt(rates), sizes) for model in models]
+    return [_abundance_family(study, model, codes) for model in models], sample_means
 
 # %% ../../nbs/api/10_studies/13_families.ipynb #c177b323
 class Analysis(NamedTuple):
     findings: Findings
     states: dict[int, State | Untestable]
     abundances: list[Family]
-    summaries: list[Summaries]
+    sample_means: list[SampleMeans]
     unlike: list[Hashable]  # the levels whose samples are not exchangeable with the rest
 
 
@@ -230,12 +230,13 @@ def analyse(study: Study, codes: Sequence[int]) -> Analysis:
     sizes = study.cells.counts.sum(axis=0)[codes].tolist()
     states = uneven_map(partial(_state_or_reason, study), codes, sizes, "Populations")
     tested = [state for state in states if isinstance(state, State)]
-    families, summaries = [f for x in tested for f in x.families], [s for x in tested for s in x.summaries]
-    shares, share_summaries = _abundances(study, codes) if study.cells.labelled else ([], [])
+    families = [family for state in tested for family in state.families]
+    sample_means = [means for state in tested for means in state.sample_means]
+    shares, log_shares = _abundances(study, codes) if study.cells.labelled else ([], [])
     if len(codes) > 1:
-        families, summaries = families + shares, summaries + share_summaries
+        families, sample_means = families + shares, sample_means + log_shares
     elif isinstance(states[0], Untestable):
         raise states[0]
     errors = [f.tests.error_variances for f in families if f.kind == "mean" and not study.cells.genes]
     unlike = unlike_levels(study.design, study.cells.counts.sum(axis=1), errors)
-    return Analysis(findings_of(families, not unlike), dict(zip(codes, states)), shares, summaries, unlike)
+    return Analysis(findings_of(families, not unlike), dict(zip(codes, states)), shares, sample_means, unlike)

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from kwnb._inputs import count, read_only
+from kwnb._inputs import read_only
 from kwnb._support import Floats, Indices, card, lazy
-from kwnb._testing import COLUMNS, LEVEL, draw_findings, significant_rows
+from kwnb._testing import COLUMNS, LEVEL, NOTHING_FOUND, draw_findings, finding_at, significant_rows
 from kwnb.studies._pictures import draw_sample_values
 from kwnb.studies._summaries import Report, finding_sentences, headline, limit_sentences, variable
 
@@ -193,7 +193,7 @@ class GroupTest:
         if self.pvalue <= LEVEL:
             sentences += finding_sentences(self._reported, self._report)
         else:
-            sentences.append("The intervals in to_frame() show how large a change could have been missed.")
+            sentences.append(NOTHING_FOUND)
         sentences += self._checks
         if self._facts.get("data") == "labels alone":
             sentences.append("The table has no features, so only abundances were tested.")
@@ -213,9 +213,7 @@ class GroupTest:
             title = f"{tested}: {self._facts['comparing']}, p = {self.pvalue:.2g}"
             tests = self._reported[self._reported["kind"] != "depth"]
             return draw_findings(tests, LEVEL, title, ax, "log₂ fold" if of_counts else "SD")
-        if count(finding, "finding", 0) > (last := len(self._findings) - 1):
-            raise ValueError(f"finding must be a row of to_frame(), from 0 to {last}; got {finding}.")
-        row = self._findings.iloc[finding]
+        row = finding_at(self._findings, finding)
         values, (label, title) = self._sample_values[:, row["column"]], _labels(row, of_counts)
         return draw_sample_values(values, self._covariates, self._strata, self.reference, label, title, ax)
 

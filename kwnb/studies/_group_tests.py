@@ -17,7 +17,7 @@ from kwnb._inputs import as_keys, listed, not_found
 from kwnb._support import Floats, Indices, Mask, warn
 from kwnb._testing import LEVEL
 from kwnb.comparisons import EmbeddedSamples, denoised_gram, embed
-from kwnb.studies._by_point import score_points, unscored_points
+from kwnb.studies._by_point import score_points
 from kwnb.studies._cells import Cells
 from kwnb.studies._covariates import Predictor, is_date, joint_codes, levels_of
 from kwnb.studies._design_checks import check_design, lone_level_warnings
@@ -25,7 +25,7 @@ from kwnb.studies._designs import Design, Untestable, design_of
 from kwnb.studies._families import Analysis, State, Study, analyse
 from kwnb.studies._findings import Family, Findings, family_rows, findings_of
 from kwnb.studies._group_results import STORED_COLUMNS, GroupTest
-from kwnb.studies._linear_models import LinearModel, orthonormal_basis
+from kwnb.studies._linear_models import LinearModel
 from kwnb.studies._sensitivity import sensitivity
 from kwnb.studies._statistics import least_pvalue, t_tests
 from kwnb.studies._summaries import variable
@@ -74,8 +74,7 @@ def _effect(model: LinearModel, embedded: EmbeddedSamples) -> float:
     G = model.nuisance.residuals(model.nuisance.residuals(gram).T)
     if len(model.levels) == 1:
         return float((model.contrasts @ G @ model.contrasts.T).item())
-    basis = orthonormal_basis(model.predictor, model.predictor)
-    return float(np.vdot(basis, G @ basis) / len(G))
+    return float(np.vdot(model.basis, G @ model.basis) / len(G))
 
 
 def _mean_effect(state: State) -> float:
@@ -96,7 +95,7 @@ def _whole_samples(study: Study, analysis: Analysis) -> State | None:
 def _by_feature(cells: Cells, whole: State | None) -> pd.DataFrame:
     if not (whole and cells.has_means):
         return pd.DataFrame(columns=["share", "shift", "spread"], dtype=float).rename_axis("feature")
-    directions = [orthonormal_basis(m.predictor, m.predictor).T @ m.combination for m in whole.models]
+    directions = [m.basis.T @ m.combination for m in whole.models]
     contrasts = [m.contrasts @ m.combination for m in whole.models]
     levels = tuple(level for m in whole.models for level in m.levels)
     return whole.embedded.by_feature(np.vstack(directions), np.vstack(contrasts), levels, cells.units)
@@ -106,8 +105,8 @@ def _by_point(
     study: Study, whole: State | None, floor: float, n_jobs: int | None
 ) -> Callable[[], pd.DataFrame]:
     cells, index = study.cells, study.cells.data.table_index
-    if not (whole and cells.has_means):
-        return partial(unscored_points, index)
+    if not (whole and cells.has_means):  # points without coordinates have no neighbourhoods
+        return partial(pd.DataFrame, np.nan, index, ["score", "qvalue"])
     samples = [cells.kernel._encoded(x, "The table") for x in whole.embedded.samples]
     arguments = samples, whole.models, study.orders, floor, index, cells.data.positions, cells.seed
     return partial(score_points, *arguments, n_jobs=n_jobs)
@@ -231,7 +230,7 @@ def _second_looks(
     def subject(table: pd.DataFrame) -> str:
         return variable(_named(table[:1], study.cells).iloc[0], of_counts=bool(study.cells.genes))
 
-    return sensitivity(study.design, analysis.findings.table, analysis.summaries, rerun, subject)
+    return sensitivity(study.design, analysis.findings.table, analysis.sample_means, rerun, subject)
 
 
 def _unlike_sentences(design: Design, levels: Sequence[Hashable]) -> tuple[str, ...]:

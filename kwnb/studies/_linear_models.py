@@ -94,10 +94,14 @@ class LinearModel(NamedTuple):
         return np.asarray(np.linalg.pinv(self.predictor, 1e-8), float)
 
     @property
+    def basis(self) -> Floats:
+        """An orthonormal basis of the predictor's columns."""
+        return orthonormal_basis(X := self.predictor, X)
+
+    @property
     def unexplained(self) -> Floats:
         """One less each observation's leverage."""
-        basis = orthonormal_basis(self.predictor, self.predictor)
-        return np.asarray(1 - self.nuisance.leverages() - (basis**2).sum(axis=1)).clip(1e-6)
+        return np.asarray(1 - self.nuisance.leverages() - (self.basis**2).sum(axis=1)).clip(1e-6)
 
     @property
     def identity(self) -> Indices:

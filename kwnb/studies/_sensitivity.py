@@ -19,7 +19,7 @@ from kwnb._testing import LEVEL
 from kwnb.studies._covariates import is_nested, levels_of, numbers_of, predictor_of
 from kwnb.studies._design_checks import look_like_codes
 from kwnb.studies._designs import Design, Untestable, design_of, models_of
-from kwnb.studies._families import Summaries
+from kwnb.studies._families import SampleMeans
 from kwnb.studies._linear_models import averaging, orthonormal_basis
 from kwnb.studies._statistics import WeightedRegression
 
@@ -41,9 +41,9 @@ class Alternative(NamedTuple):
 MAX_INDEPENDENT_FEATURES = 3  # features are correlated, so counting them all would overstate the evidence
 
 
-def _stray_tails(summaries: Summaries) -> Floats:
+def _stray_tails(sample_means: SampleMeans) -> Floats:
     """Give each observation the tail area of its residuals."""
-    model, _, values, sizes = summaries
+    model, _, values, sizes = sample_means
     regression = WeightedRegression(model, values, 1 / sizes)
     (X,), (inverse,), ((unexplained,),) = regression.permuted(model.identity)
     squares = (regression.residuals - X @ (inverse @ regression.residuals)) ** 2
@@ -56,9 +56,9 @@ def _stray_tails(summaries: Summaries) -> Floats:
     return np.asarray(fdtrc(dimension, dimension * df, (own @ (1 / totals)) / (others @ (1 / totals))))
 
 # %% ../../nbs/api/10_studies/14_sensitivity.ipynb #80ee2589
-def _most_stray(design: Design, summaries: Summaries, tails: Floats) -> Mask:
+def _most_stray(design: Design, sample_means: SampleMeans, tails: Floats) -> Mask:
     """Mark the samples of the observation with the least tail area."""
-    model, _, values, _ = summaries
+    model, _, values, _ = sample_means
     groups = levels_of(design.observations[design.tested])[0][model.observations]
     observed = pd.DataFrame(model.combination @ values)
     centres = observed.groupby(groups * (design.predictor.reference is not None)).transform("median")
@@ -72,9 +72,9 @@ SUSPECT_LEVEL = 0.02  # lenient, and not corrected, since a masked sample looks 
 MAX_STRAYS = 3  # more would be a group of their own
 
 
-def _stray_samples(design: Design, summaries: Sequence[Summaries]) -> Indices:
-    all_tails = [_stray_tails(part) for part in summaries]
-    part, tails = min(zip(summaries, all_tails), key=lambda pair: pair[1].min())
+def _stray_samples(design: Design, sample_means: Sequence[SampleMeans]) -> Indices:
+    all_tails = [_stray_tails(part) for part in sample_means]
+    part, tails = min(zip(sample_means, all_tails), key=lambda pair: pair[1].min())
     suspect, stray = np.zeros((2, len(design.samples)), bool)
     for _ in range(MAX_STRAYS):
         if tails.min() > SUSPECT_LEVEL:
@@ -83,15 +83,15 @@ def _stray_samples(design: Design, summaries: Sequence[Summaries]) -> Indices:
         stray = suspect if tails.min() * sum(map(len, all_tails)) <= STRAY_LEVEL else stray
         rest, present = ~suspect[part.present], part.present & ~suspect
         try:
-            part = Summaries(models_of(design, present)[0], present, part.values[rest], part.sizes[rest])
+            part = SampleMeans(models_of(design, present)[0], present, part.values[rest], part.sizes[rest])
         except Untestable:
             break
         tails = _stray_tails(part)
     return np.flatnonzero(stray)
 
 
-def _without_stray(design: Design, summaries: Sequence[Summaries]) -> Iterator[Alternative]:
-    if summaries and len(stray := _stray_samples(design, summaries)):
+def _without_stray(design: Design, sample_means: Sequence[SampleMeans]) -> Iterator[Alternative]:
+    if sample_means and len(stray := _stray_samples(design, sample_means)):
         noun, lies, it = ("sample", "lies", "it") if len(stray) == 1 else ("samples", "lie", "them")
         cause = f"{noun} {listed(list(design.samples.index[stray]))}, which {lies} far from the others"
         remedy = "Check for a fault, and leave out any sample that has one."
@@ -187,7 +187,7 @@ def _conclusion(table: pd.DataFrame, subject: Callable[[pd.DataFrame], str]) -> 
 def sensitivity(
     design: Design,
     table: pd.DataFrame,
-    summaries: Sequence[Summaries],
+    sample_means: Sequence[SampleMeans],
     run: Callable[[Design, Mask], pd.DataFrame],
     subject: Callable[[pd.DataFrame], str],
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -197,7 +197,7 @@ def sensitivity(
     """
     found, checks, is_finding = [], [], table["adjusted"].iloc[0] <= LEVEL
     curves = () if is_finding else _as_curve(design)
-    for other in (*_without_stray(design, summaries), *_with_confounders(design), *curves):
+    for other in (*_without_stray(design, sample_means), *_with_confounders(design), *curves):
         opening = f"The conclusion rests on {other.cause}."
         try:
             theirs = run(design_of(other.samples, **{**design.arguments, **other.arguments}), other.kept)

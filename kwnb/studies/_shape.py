@@ -17,7 +17,7 @@ from kwnb._support import Floats, Indices, Mask, parallel_map
 from kwnb._testing import count_at_least, pearson_log_tails
 from kwnb.kernels import extreme_entries
 from kwnb.studies._designs import Design
-from kwnb.studies._linear_models import LinearModel, Nuisance, orthonormal_basis
+from kwnb.studies._linear_models import LinearModel, Nuisance
 from kwnb.studies._statistics import Tests, WeightedRegression, satterthwaite
 
 # %% ../../nbs/api/10_studies/08_shape.ipynb #a148fb8f
@@ -51,10 +51,9 @@ def vector_log_tails(model: LinearModel, vectors: Floats, variances: Floats, ord
 # %% ../../nbs/api/10_studies/08_shape.ipynb #3553c8da
 def _squared_contrasts(model: LinearModel, vectors: Floats) -> Floats:
     """Return the estimate and the two ends of its interval, each with an entry for each contrast."""
-    basis = orthonormal_basis(model.predictor, model.predictor)
     residuals = model.nuisance.residuals(model.combination @ (vectors - vectors[0]))
+    basis, unexplained, found = model.basis, model.unexplained, []
     errors = residuals - basis @ (basis.T @ residuals)
-    unexplained, found = model.unexplained, []
     for c in model.contrasts:
         u, factor = c @ residuals, errors * (c / np.sqrt(unexplained))[:, None]  # V = factorᵀ factor
         df = max(float(satterthwaite(c**2, unexplained)), 2)
