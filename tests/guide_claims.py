@@ -151,7 +151,7 @@ def reference(reference, later, batch, found, findings, alarms, ranking, gap, co
         start for start in alarms if reference.compare(later[start]).by_feature["adjusted"]["paid"] <= 0.05
     ]
     assert paid == [start for start in later if start >= "2024-06-10"]
-    assert ranking.to_frame().index[0] == "the training rows" and gap.interval()[0] > 0
+    assert ranking.to_frame().index[0] == "the training rows" and gap.interval()[1] < 0
     assert copied.iloc[:100].all() and copied.iloc[100:].mean() < 0.03
 
 
@@ -164,8 +164,8 @@ def training(on_target, flows, arrived, scores):
 def images(clustering, source, plans, recoloured, remaining, tests, witness):
     import ot
 
-    assert list(clustering["ward linkage"] == 1) == [True, False, False]
-    assert clustering["average linkage"].max() < 1
+    linkages = clustering[["ward linkage", "average linkage"]]
+    assert set(linkages.idxmax()) == {"kernel Wasserstein"} and linkages.max(axis=None) < 0.9
     assert list(clustering["nearest neighbour right"].rank()) == [1, 3, 2]
 
     pixels = source.reshape(-1, 3)[::500]

@@ -67,9 +67,8 @@ def execute(notebook, folder, kernel, last_cell=""):
 def smaller(encoded):
     """A PNG with a palette, which is about a third of the size."""
     file, picture = io.BytesIO(), Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
-    picture.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        file, "png", optimize=True
-    )
+    rounds = 0 if picture.getcolors(20_000) else 8  # of k-means, which only a photograph's palette needs
+    picture.quantize(255, Image.Quantize.MAXCOVERAGE, rounds).save(file, "png", optimize=True)
     return base64.b64encode(file.getvalue()).decode()
 
 

@@ -10,9 +10,10 @@ import math
 import re
 import textwrap
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -66,13 +67,14 @@ def _formatted(value: object) -> str:
 # %% ../../nbs/api/16_support/10_display.ipynb #ce097f60
 _Word = tuple[str, int]
 _SIGN = "[-+−–⁺⁻]"
+_TRAILING_SIGN = rf"(?:/?{_SIGN}| ?\({_SIGN}+\)| {_SIGN}+(?!\w))"  # as in CD4+/-, CD4 (-) and CD4 -
 
 
 def _words(name: str, longest: int) -> list[_Word]:
     seen: Counter[str] = Counter()
     words = []
     letters = rf"(?:[^\W_]|(?<=\d)\.(?=\d)){{1,{longest}}}"
-    for word in re.findall(rf"{_SIGN}?{letters}(?:/?{_SIGN})*[\W_]?|[\W_]", name):
+    for word in re.findall(rf"{_SIGN}?{letters}{_TRAILING_SIGN}*[\W_]?|[\W_]", name):
         seen[word] += 1
         words.append((word, seen[word]))
     return words
@@ -91,24 +93,43 @@ def _rarest(words: list[_Word], counts: Counter[_Word], width: int) -> str:
 
 # %% ../../nbs/api/16_support/10_display.ipynb #e011f96e
 def _start_of(name: str, length: int) -> str:
-    """Cut a name to at most this length. A cut just before a sign drops the signed word too."""
+    """Cut a name to at most this length, but never between a word and its signs."""
     if len(name) <= length:
         return name
-    start = name[: length - 1]
-    return (re.sub(rf"[^\W_]*(/?{_SIGN})*$", "", start) if re.match(_SIGN, name[length - 1]) else start) + "…"
+    signed = re.finditer(rf"[^\W_]+{_TRAILING_SIGN}+", name)
+    return (
+        name[: next((word.start() for word in signed if word.start() < length <= word.end()), length - 1)]
+        + "…"
+    )
+
+
+def _shortened(names: Sequence[str], width: int) -> list[str]:
+    split = [_words(name, width // 2) for name in names]
+    counts = Counter(word for words in split for word in words)
+    return [
+        name if len(name) <= width else _rarest(words, counts, width) for name, words in zip(names, split)
+    ]
+
+
+def _alike(names: Sequence[str]) -> list[list[int]]:
+    """Return the positions of each name that occurs more than once."""
+    positions = defaultdict(list)
+    for index, name in enumerate(names):
+        positions[name].append(index)
+    return [group for group in positions.values() if len(group) > 1]
 
 
 def short_names(names: Iterable[Any], width: int = 32) -> list[str]:
     """Return distinct strings of at most `width` (10 or more) characters. Draw them through `text`."""
     whole = [" ".join(str(name).splitlines()) for name in names]
-    split = [_words(name, width // 2) for name in whole]
-    counts = Counter(word for words in split for word in words)
-    shown = [n if len(n) <= width else _rarest(words, counts, width) for n, words in zip(whole, split)]
-    while alike := {name for name, times in Counter(shown).items() if times > 1}:
-        for index, name in enumerate(shown):
-            if name in alike:
-                place = f" #{index + 1}"
-                shown[index] = _start_of(name, width - len(place)) + place
+    shown = _shortened(whole, width)
+    for group in _alike(shown):
+        for index, name in zip(group, _shortened([whole[index] for index in group], width)):
+            shown[index] = name
+    while groups := _alike(shown):
+        for index in chain(*groups):
+            place = f" #{index + 1}"
+            shown[index] = _start_of(shown[index], width - len(place)) + place
     return shown
 
 # %% ../../nbs/api/16_support/10_display.ipynb #cdec6d04

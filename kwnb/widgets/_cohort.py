@@ -7,7 +7,7 @@ __all__ = ['explore_cohort']
 
 # %% ../../nbs/api/12_widgets/13_cohort.ipynb #539d5d50
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, cast
@@ -243,6 +243,13 @@ def _population_points(cohort: Cohort, sample: Hashable, population: Hashable) -
     return cohort.points(sample)[slice(None) if labels is None else [name == population for name in labels]]
 
 
+def _populations_by_row(cohort: Cohort, *samples: Hashable) -> Iterator[tuple[Floats, int]]:
+    """Yield each population's points and its sample's position, so that a rare one is no outlier."""
+    for row, sample in enumerate(samples):
+        for population in cohort[sample].names:
+            yield thin(_population_points(cohort, sample, population)), row
+
+
 def _points_panel(cohort: Cohort, view: View, scaled: bool, pair_at: Callable[[Settings], _Pair]) -> Panel:
     labelled = cohort.labels(cohort.names[0]) is not None
     short = dict(zip(cohort.counts, map(text, short_names(cohort.counts, 22))))
@@ -254,7 +261,8 @@ def _points_panel(cohort: Cohort, view: View, scaled: bool, pair_at: Callable[[S
 
     def background(ax: Axes, settings: Settings) -> None:
         projection, samples = view.at(settings), [thin(cohort.points(settings[side])) for side in "ab"]
-        projection.set_up_axes(ax, samples, "The pair's points" + ", scaled" * scaled)
+        groups, rows = zip(*_populations_by_row(cohort, settings["a"], settings["b"]))
+        projection.set_up_axes(ax, groups, "The pair's points" + ", scaled" * scaled, rows)
         for row, points in enumerate(samples):
             projection.scatter(ax, points, row, **styles["others"])
         legend(ax, styles, 3)

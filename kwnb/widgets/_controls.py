@@ -53,13 +53,11 @@ def menu(label: str, options: Iterable[Any], index: int = 0) -> Any:
 def _typed_number(typed: str, low: float, high: float) -> float:
     """Read a number, and clip it to this range. Text that is no number gives NaN."""
     typed = re.sub(r"[\s']", "", typed).replace("−", "-")
-    readings = [typed.replace(",", ".")]
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", typed):
-        readings.insert(0, typed.replace(",", ""))
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", typed) and max(-low, high) >= 100:
+        typed = typed.replace(",", "")
     elif re.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+,\d*", typed):
-        readings = [typed.replace(".", "").replace(",", ".")]
-    values = pd.to_numeric(pd.Series(readings), errors="coerce")
-    return float(np.clip(values[values.between(low, high).idxmax()], low, high))
+        typed = typed.replace(".", "")
+    return float(np.clip(pd.to_numeric(typed.replace(",", "."), errors="coerce"), low, high))
 
 # %% ../../nbs/api/12_widgets/02_controls.ipynb #22d7adf5
 class Slider(ipywidgets.ValueWidget):  # type: ignore[misc]

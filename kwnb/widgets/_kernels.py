@@ -41,6 +41,7 @@ from kwnb.widgets._plots import (
     column_labels,
     draw_function,
     thin,
+    without_outliers,
 )
 
 # %% ../../nbs/api/12_widgets/06_kernels.ipynb #e078f3a6
@@ -127,7 +128,7 @@ def _centred_witness(result: Transport, samples: list[Floats]) -> Callable[[Floa
     def witness(X: Floats) -> Floats:
         return np.asarray(result.a.mean_function(X) - result.b.mean_function(X))
 
-    midway = np.mean([witness(thin(points)).mean() for points in samples])
+    midway = np.mean([witness(without_outliers(thin(points))).mean() for points in samples])
     return lambda X: (witness(X) - midway) * (shown_mmd(result) > 0)
 
 # %% ../../nbs/api/12_widgets/06_kernels.ipynb #040d858f

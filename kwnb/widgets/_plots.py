@@ -39,8 +39,8 @@ def thin(points: Floats) -> Floats:
     return points[:: (len(points) - 1) // MAX_POINTS + 1]
 
 # %% ../../nbs/api/12_widgets/04_plots.ipynb #a5616266
-def _without_outliers(points: Floats) -> Floats:
-    trimmed = math.ceil(0.01 * len(points)) if len(points) >= 10 else 0  # fewer cannot show an outlier
+def without_outliers(points: Floats) -> Floats:
+    trimmed = math.ceil(0.05 * len(points)) if len(points) >= 10 else 0  # fewer cannot show an outlier
     low, high = np.sort(points, axis=0)[[trimmed, -1 - trimmed]]
     margin = np.where(high > low, 3 * (high - low), np.inf)
     return points.compress(((points >= low - margin) & (points <= high + margin)).all(axis=1), axis=0)
@@ -78,7 +78,7 @@ class Projection:
         self, ax: Axes, groups: Sequence[Floats], title: str, rows: Sequence[int] = (0, 1)
     ) -> None:
         """Label the axes and fit their limits to the groups, at one scale unless that would squash them."""
-        projected = np.vstack([_without_outliers(self(points)) for points in groups])
+        projected = np.vstack([without_outliers(self(points)) for points in groups])
         shape = np.array([WIDTH, HEIGHT])
         centre = (projected.max(axis=0) + projected.min(axis=0)) / 2
         scales = np.ptp(projected, axis=0) / shape

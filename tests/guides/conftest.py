@@ -10,7 +10,7 @@ import kwnb
 
 @pytest.fixture
 def edit_and_run(monkeypatch, capsys, tmp_path):
-    """Run a guide in an empty folder, with lines added to the cell that a reader is told to change.
+    """Run a guide in an empty folder, with lines added to each cell that a reader is told to change.
 
     It stops before the cell that holds `until`, and gives the guide's variables and what it printed.
     """
@@ -21,13 +21,13 @@ def edit_and_run(monkeypatch, capsys, tmp_path):
         (guide,) = (path for path in GUIDES if path.stem == name)
         cells = json.loads(guide.read_text(encoding="utf-8"))["cells"]
         sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
-        (own,), found = (source for source in sources if "# yours:" in source), {}
+        found = {}
         with plt.rc_context(), warnings.catch_warnings():
             warnings.simplefilter("ignore", kwnb.AccuracyWarning)
             for source in sources:
                 if until and until in source:
                     break
-                exec(f"{source}\n{changes}" if source is own else source, found)
+                exec(f"{source}\n{changes}" if "# yours:" in source else source, found)
         return found, capsys.readouterr().out
 
     yield run

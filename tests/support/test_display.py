@@ -50,6 +50,18 @@ def test_a_shortened_name_keeps_the_sign_of_whatever_it_shows(minus):
             assert set(re.findall(r"[-−]?[\d.]*5\b", short.split(" #")[0])) <= set(name.split())
 
 
+@pytest.mark.parametrize("sign", ["({})", " ({})", " {}"])
+def test_a_sign_that_stands_apart_stays_with_its_marker(sign):
+    markers = [f"CD45RA{sign.format(s)}" for s in "-+"]
+    names = [f"Live T cells {marker} , of the effector memory kind" for marker in markers]
+    assert all(marker in short for marker, short in zip(markers, short_names(names, 20)))
+
+
+def test_names_that_would_clash_keep_what_tells_them_apart():
+    names = [f"{town} {time}" for town in ("Bryan-College Station", "Abilene") for time in ("early", "late")]
+    assert [short.split()[-1] for short in short_names(names, 24)] == ["early", "late"] * 2
+
+
 def test_short_names_are_distinct_whatever_they_are_given():
     shuffled = ["_".join(words) for words in itertools.permutations(["alpha", "beta", "gamma", "delta"])]
     for names in (shuffled, [1, "1", "1 #1", "1 #2"], ["", "", "…", "." * 50, "." * 51], ["a\nb", "a b"]):

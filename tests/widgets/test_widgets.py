@@ -150,7 +150,7 @@ def test_a_stepped_slider_goes_to_the_stop_nearest_to_what_is_typed(typed, expec
         *[(typed, 50_000, 10_000) for typed in ("10,000", "10 000", "10,000.0", "10.000,0", " 1e4 ")],
         *[("0,5", 1, 0.5), ("0,125", 500, 0.125), ("1,250", 2, 1.25), ("−0,5", 1, -0.5), ("12,5", 500, 12.5)],
         *[(typed, 500, 0.25) for typed in ("1,2,3", "half", "", "5 kg")],
-        ("10,000", 5, 5),
+        *[("10,000", 5, 5), ("10,000", 602, 602), ("1,000", 602, 602)],
     ],
 )
 def test_a_number_is_read_as_it_is_written_and_the_box_shows_what_the_slider_has(typed, high, expected):
@@ -256,6 +256,21 @@ def test_an_outlier_is_marked_at_the_edge_and_does_not_shrink_the_picture(explor
     assert -6 < low < Y[:, 0].min() and Y[:, 0].max() < high < 6
     assert any("1 beyond the edge" in text for text in words(explorer, 0))
     assert_text_is_clear(explorer)
+
+
+def test_outliers_do_not_put_all_other_points_on_one_side():
+    X, Y = np.random.default_rng(0).normal(0, 0.1, (2, 300, 2)) + [[[1, 0]], [[-1, 0]]]
+    X[:5, 0] = 9999
+    explorer = widgets.explore_kernels(X, Y, kernel=kwnb.RBF(1)).set(kernel="Linear")
+    left, right = shading_at(explorer, [[-0.6, 0], [0.6, 0]])
+    assert left < -40 and right > 40
+
+
+def test_a_rare_and_remote_population_of_a_cohort_stays_in_the_picture():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["x", "y"])
+    table = table.assign(id=table.index % 2, rare=table.index < 12)
+    table.loc[table["rare"], "x"] += 100
+    assert widgets.explore_cohort(table, sample="id", label="rare")._panels[3].ax.get_xlim()[1] > 100
 
 
 def test_names_are_drawn_in_the_users_font():
