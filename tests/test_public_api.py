@@ -112,12 +112,12 @@ def test_the_check_fails_exactly_when_an_old_call_would(old, new, works):
     assert still_works(old, new) == works
 
 
+def signatures(lines):
+    return dict(re.fullmatch(r"([^(]*)(.*)", line).groups() for line in lines)
+
+
 def broken(pins):
     """The pinned lines whose calls no longer work."""
-
-    def signatures(lines):
-        return dict(re.fullmatch(r"([^(]*)(.*)", line).groups() for line in lines)
-
     old, new = signatures(pins), signatures(public_api())
     return [name + old[name] for name in old if name not in new or not still_works(old[name], new[name])]
 

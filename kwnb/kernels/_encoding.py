@@ -79,6 +79,12 @@ class PiecewiseLinear:
         return out
 
 # %% ../../nbs/api/01_kernels/05_encoding.ipynb #d662075c
+def _indicator_of(column: Floats, codes: Floats) -> Indices:
+    """Give each value its level's position. After the levels come any other level, and then a gap."""
+    matches = column[:, None] == codes  # a pandas Index is not safe to search from several threads
+    return np.where(matches.any(axis=1), matches.argmax(axis=1), len(codes) + np.isnan(column))
+
+# %% ../../nbs/api/01_kernels/05_encoding.ipynb #50ddb5a0
 class Column(NamedTuple):
     """How one column is encoded. Just one of these is set."""
 
@@ -107,9 +113,9 @@ class Encoding:
         return [k for k, column in enumerate(self.columns) if column.knots]
 
     @lazy
-    def categories(self) -> dict[int, pd.Index]:
+    def categories(self) -> dict[int, Floats]:
         """The codes of the levels that have an indicator, for each column of categories."""
-        return {k: pd.Index(level_codes(own.levels)) for k, own in enumerate(self.columns) if own.levels}
+        return {k: level_codes(own.levels) for k, own in enumerate(self.columns) if own.levels}
 
     @lazy
     def scores(self) -> PiecewiseLinear:
@@ -138,8 +144,7 @@ class Encoding:
         out = np.zeros((len(X), len(self.owners) - len(self.numbers) * (not gaps)))
         out[:, : (start := len(self.numbers))] = self.scores(numbers)
         for k, codes in self.categories.items():
-            places = codes.get_indexer(X[:, k])
-            out[np.arange(len(X)), start + np.where(places < 0, len(codes) + np.isnan(X[:, k]), places)] = 1
+            out[np.arange(len(X)), start + _indicator_of(X[:, k], codes)] = 1
             start += len(codes) + 2
         if gaps:
             out[:, start:] = ~np.isfinite(numbers) * 2**0.5

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from containers import COLUMNS, TABLES
 from samples import clustered
-from test_public_api import parameters, public_api
+from test_public_api import parameters, public_api, signatures
 
 import kwnb
 from kwnb import RBF, Gaussian, Linear, Mixture, widgets
@@ -182,7 +182,7 @@ for kernel in (KERNEL, Linear(), kwnb.Laplace(1), kwnb.Matern(1.5, 1), kwnb.Poly
 def test_no_function_that_takes_samples_is_left_out():
     takers = {
         path.removeprefix("kwnb.")
-        for path, text in public_api()
+        for path, text in signatures(public_api()).items()
         if text and TAKES_SAMPLES & {parameter.name for parameter in parameters(text)}
     }
     assert inspect.isabstract(kwnb.Kernel)

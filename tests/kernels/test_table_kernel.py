@@ -1,4 +1,7 @@
+import dataclasses
 import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,7 @@ from scipy.spatial.distance import pdist
 
 import kwnb
 from kwnb import Gaussian, Mixture, TableKernel
+from kwnb._inputs import level_codes
 
 X, Y = (orders(np.random.default_rng(seed), n) for seed, n in ((0, 300), (1, 200)))
 KERNEL = TableKernel.from_data(X, Y)
@@ -188,3 +192,18 @@ def test_the_explorers_take_a_mixed_table(name):
     if name == "kernels":
         expected = kwnb.distance(*(Gaussian.from_samples(t, kernel=KERNEL) for t in (X, Y)))
         assert facts["KW₂"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_new_kernel_can_be_called_from_several_threads_at_once():
+    table = pd.DataFrame(np.random.default_rng(0).choice(list("abcdef"), (12, 6)))
+    kernel = kwnb.TableKernel.from_data(table)
+    points, barrier = np.column_stack([level_codes(table[k]) for k in table]), threading.Barrier(4)
+
+    def encode(encoding):
+        barrier.wait()
+        return encoding(points)
+
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(300):
+            for found in pool.map(encode, [dataclasses.replace(kernel._encoding)] * 4):
+                assert np.array_equal(found, kernel._encoding(points))

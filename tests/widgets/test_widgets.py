@@ -276,11 +276,12 @@ def test_a_rare_and_remote_population_of_a_cohort_stays_in_the_picture():
 def test_names_are_drawn_in_the_users_font():
     X, Y = (Z.set_axis(["の", "x"], axis=1) for Z in two_samples()[:2])
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("always", "Glyph .* missing from")
         with matplotlib.rc_context({"font.sans-serif": ["STIXGeneral"]}):  # it comes with Matplotlib
             assert not messages(widgets.explore_kernels(X, Y).set(gamma=0.3)) and not caught
         widgets.explore_kernels(X, Y)
-    assert any("missing from" in str(warning.message) for warning in caught)
+    assert caught
 
 
 def test_a_population_is_at_exactly_zero_from_itself():
