@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
 from kwnb._inputs import (
