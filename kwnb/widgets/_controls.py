@@ -69,6 +69,7 @@ class Slider(ipywidgets.ValueWidget):  # type: ignore[misc]
         self.typed.layout.width, self.typed.layout.flex = "84px", "none"
         self.box = ipywidgets.HBox([self, self.typed], layout=label_options(label)["layout"])
         self.layout.width, self.layout.flex = "auto", "1"
+        traitlets.dlink((self, "disabled"), (self.typed, "disabled"))
         self.typed.observe(self._read_typed, "value")
         self.observe(lambda change: self.typed.set_trait("value", self._shown()), "value")
 

@@ -184,8 +184,8 @@ def explore_conditional(model: ConditionalEmbedding, *, truth: Callable[..., Any
     """Show the conditional density of Y given x, as sliders move x.
 
     The control is `x`, or `x0`, `x1`, ... for several columns, of which `across` picks the one that is
-    drawn. If Y has several, `column` picks one. A skewed column gets a logarithmic axis and
-    slider, and is summarised by quantiles too.
+    drawn. If Y has several, `column` picks one. A skewed column gets a logarithmic axis and slider,
+    and is summarised by quantiles too.
 
     Parameters
     ----------

@@ -128,7 +128,7 @@ def _centred_witness(result: Transport, samples: list[Floats]) -> Callable[[Floa
     def witness(X: Floats) -> Floats:
         return np.asarray(result.a.mean_function(X) - result.b.mean_function(X))
 
-    midway = np.mean([witness(without_outliers(thin(points))).mean() for points in samples])
+    midway = np.mean([without_outliers(witness(thin(points))[:, None]).mean() for points in samples])
     return lambda X: (witness(X) - midway) * (shown_mmd(result) > 0)
 
 # %% ../../nbs/api/12_widgets/06_kernels.ipynb #040d858f
